@@ -1,0 +1,1 @@
+"""Result tables as people read them: in the terminal, as figures and as a page."""

@@ -1,0 +1,1 @@
+"""Valid counts: readers, checks and named public data, and the base that the other layers share."""

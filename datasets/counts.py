@@ -1,0 +1,158 @@
+"""Checked counts, as every method and metric sees them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from vstbench.datasets.blocks import Block, MemoryStore, Store, offsets_of, plan_blocks
+from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, in_order, total
+from vstbench.datasets.errors import InputError
+from vstbench.datasets.margins import GeneProfile, gene_sums, margins
+
+R = TypeVar("R")
+
+MIN_CELLS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counts:
+    """Cells by genes, read in row blocks. Selections are views, and totals are computed once.
+
+    A simulation's truth is in the `true_*` columns of `obs` and `var`, so it follows every selection.
+    """
+
+    store: Store
+    stored_obs: pd.DataFrame
+    stored_var: pd.DataFrame
+    whole: bool = True
+    kept_cells: Ints | None = None
+    kept_genes: Ints | None = None
+
+    def __repr__(self) -> str:
+        return f"<Counts: {self.n_cells:,} cells x {self.n_genes:,} genes>"
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.stored_obs if self.kept_cells is None else self.kept_cells)
+
+    @property
+    def n_genes(self) -> int:
+        return len(self.stored_var if self.kept_genes is None else self.kept_genes)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_cells, self.n_genes
+
+    @cached_property
+    def obs(self) -> pd.DataFrame:
+        return self.stored_obs if self.kept_cells is None else self.stored_obs.iloc[self.kept_cells]
+
+    @cached_property
+    def var(self) -> pd.DataFrame:
+        return self.stored_var if self.kept_genes is None else self.stored_var.iloc[self.kept_genes]
+
+    @property
+    def cells(self) -> pd.Index:
+        return self.obs.index
+
+    @property
+    def genes(self) -> pd.Index:
+        return self.var.index
+
+    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Counts":
+        """A view of some cells (repeats allowed) and genes, by position. Its totals are its own."""
+        return replace(
+            self,
+            kept_cells=_narrow(self.kept_cells, cells, self.n_cells),
+            kept_genes=_narrow(self.kept_genes, genes, self.n_genes),
+        )
+
+    def sample(self, size: int | str, rng: np.random.Generator) -> Selection:
+        """The positions of `size` cells, without replacement and in order; all cells if there are no more."""
+        if isinstance(size, str) or size >= self.n_cells:
+            return EVERY
+        return np.sort(rng.choice(self.n_cells, size, replace=False))
+
+    def filtered(self) -> "Counts":
+        """Without the genes detected in under five cells, and then without the cells that have no counts."""
+        genes = np.flatnonzero(self.profile.detected >= MIN_CELLS)
+        if len(genes) < 2:
+            raise InputError(
+                f"only {len(genes)} of {self.n_genes:,} genes are detected in {MIN_CELLS} or more of the "
+                f"{self.n_cells:,} cells: too little to compare methods on"
+            )
+        kept = self if len(genes) == self.n_genes else self.take(genes=genes)
+        return kept if kept.depth.all() else kept.take(np.flatnonzero(kept.depth))
+
+    def load(self) -> "Counts":
+        """These counts in memory, with the selections applied."""
+        if isinstance(self.store, MemoryStore) and self.kept_cells is None and self.kept_genes is None:
+            return self
+        return self.with_blocks(in_order(self.rows, self.blocks))
+
+    def with_blocks(self, blocks: Iterable[Block]) -> "Counts":
+        """Other counts of the same cells and genes."""
+        return Counts(MemoryStore.of(blocks), self.obs, self.var, self.whole)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """The stored entries before each row, those of genes that are left out included."""
+        offsets = self.store.offsets
+        if self.kept_cells is None:
+            return offsets
+        return offsets_of(offsets[self.kept_cells + 1] - offsets[self.kept_cells])
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        return plan_blocks(self.offsets)
+
+    def rows(self, rows: slice) -> Block:
+        block = self.store.rows(rows if self.kept_cells is None else self.kept_cells[rows])
+        return block if self.kept_genes is None else block.take_genes(self._columns)
+
+    def map(self, function: Callable[[Block, slice], R]) -> Iterator[R]:
+        """Call `function(block, its rows)` for each block, on threads; the results come in order."""
+        return in_order(lambda rows: function(self.rows(rows), rows), self.blocks)
+
+    def tocsr(self, dtype: type = np.float64) -> sp.csr_array:
+        """A copy as a SciPy matrix."""
+        blocks = self.map(lambda block, _: block.tocsr(self.n_genes, block.data.astype(dtype)))
+        return sp.vstack(list(blocks), format="csr")
+
+    def toarray(self) -> Floats:
+        return self.tocsr().toarray()
+
+    @property
+    def depth(self) -> Floats:
+        """Each cell's total."""
+        return self._margins[0]
+
+    @property
+    def gene_totals(self) -> Floats:
+        return self._margins[1]
+
+    @cached_property
+    def profile(self) -> GeneProfile:
+        return GeneProfile.of(total(self.map(lambda block, _: gene_sums(block, self.n_genes))), self.n_cells)
+
+    @cached_property
+    def _margins(self) -> tuple[Floats, Floats]:
+        depth = np.empty(self.n_cells)
+        return depth, total(self.map(lambda block, rows: margins(*block, self.n_genes, depth[rows])))
+
+    @cached_property
+    def _columns(self) -> Ints:
+        columns = np.full(len(self.stored_var), -1, np.int32)
+        columns[self.kept_genes] = np.arange(self.n_genes)
+        return columns
+
+
+def _narrow(kept: Ints | None, selection: Selection, length: int) -> Ints | None:
+    if selection is EVERY:
+        return kept
+    return (np.arange(length) if kept is None else kept)[selection]

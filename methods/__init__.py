@@ -1,0 +1,1 @@
+"""Counts in, a lazy normalised matrix out. Any `Method` with a `name` in this package is built in."""

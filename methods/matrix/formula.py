@@ -1,0 +1,148 @@
+"""Values that a formula gives: a low-rank background, plus a part as sparse as the counts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from vstbench.datasets.blocks import Block, plan_blocks
+from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, in_order, kernel, serial_blas, total
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import InputError
+from vstbench.methods.matrix.background import Background, Piece
+from vstbench.methods.matrix.values import Moments, Values
+
+REUSED_ENTRIES = 2**27  # 1.5 GB of sparse parts
+PART_ENTRIES = 2**21
+CANCELLATION = 1e-4
+
+
+class Formula(ABC):
+    """A transform of each count, bound to some cells and genes. As it stands, it keeps zeros."""
+
+    @abstractmethod
+    def take(self, cells: Selection, genes: Selection) -> "Formula": ...
+
+    @abstractmethod
+    def entries(self, block: Block, rows: slice) -> Floats:
+        """The values of a block's non-zero counts."""
+
+
+class DenseFormula(Formula):
+    """A formula in which a zero's value depends on its gene and on one number of its cell."""
+
+    @property
+    @abstractmethod
+    def covariate(self) -> Floats:
+        """That number, for each cell."""
+
+    @abstractmethod
+    def zeros(self, covariate: Floats) -> Floats:
+        """The value of a zero at each of these covariates, for each gene, in a new array."""
+
+    @abstractmethod
+    def entries_and_zeros(self, block: Block, rows: slice) -> tuple[Floats, Floats]:
+        """The values of a block's non-zero counts, and those that zeros would have had in their places."""
+
+    def entries(self, block: Block, rows: slice) -> Floats:
+        return self.entries_and_zeros(block, rows)[0]
+
+    def pieces(self, n_genes: int) -> list[Piece]:
+        """`zeros`, cut at its kinks."""
+        return [Piece(self.zeros, np.full(n_genes, -np.inf), np.full(n_genes, np.inf))]
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaValues(Values):
+    """Sums and products cost `O(non-zeros + (cells + genes) * rank)`."""
+
+    counts: Counts
+    formula: Formula
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.counts.shape
+
+    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Values:
+        if cells is EVERY and genes is EVERY:
+            return self
+        return FormulaValues(self.counts.take(cells, genes), self.formula.take(cells, genes))
+
+    def rows(self, rows: slice) -> Floats:
+        block = self.counts.rows(rows)
+        if isinstance(self.formula, DenseFormula):
+            dense = self.formula.zeros(self.formula.covariate[rows])
+        else:
+            dense = np.zeros((rows.stop - rows.start, self.shape[1]))
+        _scatter(block.indptr, block.indices, self.formula.entries(block, rows), dense)
+        return dense
+
+    def tocsr(self) -> sp.csr_array:
+        if isinstance(self.formula, DenseFormula):
+            raise InputError("this method gives zero counts non-zero values, so it has no sparse form")
+        return sp.vstack(list(in_order(self._sparse_part, self.counts.blocks)), format="csr")
+
+    @cached_property
+    def background(self) -> Background | None:
+        if not isinstance(self.formula, DenseFormula):
+            return None
+        with serial_blas():
+            return Background(self.formula.covariate, self.formula.pieces(self.shape[1]))
+
+    @cached_property
+    def moments(self) -> Moments:
+        n_cells, n_genes = self.shape
+        sums, squares = total(self.counts.map(self._sparse_sums)).T
+        zero_squares = np.zeros(n_genes)
+        if self.background is not None:
+            sums = sums + self.background.transposed_times(np.ones(n_cells))
+            zero_squares = self.background.transposed_times(np.ones(n_cells), squared=True)
+        mean = sums / n_cells
+        centred = squares + zero_squares - sums * mean
+        # Where that subtraction has lost too many digits, exact rows give the answer.
+        size = np.maximum(zero_squares, sums * mean)
+        if len(lost := np.flatnonzero(centred < CANCELLATION * size)):
+            mean[lost], centred[lost], _ = self.take(genes=lost).exact_moments(np.sqrt(size[lost] / n_cells))
+        return Moments(mean, centred, n_cells)
+
+    def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:
+        if not reuse or self.counts.offsets[-1] > REUSED_ENTRIES:
+            return [(rows, partial(self._sparse_part, rows)) for rows in self.counts.blocks]
+        blocks = plan_blocks(self.counts.offsets, PART_ENTRIES)
+        kept = zip(blocks, in_order(self._sparse_part, blocks), strict=True)
+        return [(rows, lambda part=part: part) for rows, part in kept]  # type: ignore[misc]
+
+    def _sparse_part(self, rows: slice) -> sp.csr_array:
+        block = self.counts.rows(rows)
+        if isinstance(self.formula, DenseFormula):
+            return block.tocsr(self.shape[1], np.subtract(*self.formula.entries_and_zeros(block, rows)))
+        return block.tocsr(self.shape[1], self.formula.entries(block, rows))
+
+    def _sparse_sums(self, block: Block, rows: slice) -> Floats:
+        if isinstance(self.formula, DenseFormula):
+            entries, zeros = self.formula.entries_and_zeros(block, rows)
+        else:
+            entries, zeros = self.formula.entries(block, rows), np.empty(0)
+        return _excess_sums(block.indices, entries, zeros, self.shape[1])
+
+
+@kernel
+def _scatter(indptr: Ints, indices: Ints, entries: Floats, dense: Floats) -> None:
+    for row in range(len(dense)):
+        for k in range(indptr[row], indptr[row + 1]):
+            dense[row, indices[k]] = entries[k]
+
+
+@kernel
+def _excess_sums(indices: Ints, entries: Floats, zeros: Floats, n_genes: int) -> Floats:
+    """By gene, what the non-zero counts add to the background's sum and sum of squares."""
+    sums = np.zeros((n_genes, 2))
+    for k in range(len(indices)):
+        gene, entry, zero = indices[k], entries[k], zeros[k] if len(zeros) else 0.0
+        sums[gene, 0] += entry - zero
+        sums[gene, 1] += entry * entry - zero * zero
+    return sums

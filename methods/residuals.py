@@ -1,0 +1,147 @@
+"""Pearson residuals of a negative-binomial model of depth: the formula of pearson and sctransform."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from vstbench.datasets.blocks import Block
+from vstbench.datasets.compute import Floats, Ints, Selection, kernel
+from vstbench.datasets.counts import Counts
+from vstbench.methods.base import Method
+from vstbench.methods.matrix.background import Piece
+from vstbench.methods.matrix.formula import DenseFormula, Formula, FormulaValues
+
+LN10 = float(np.log(10))
+NO_FLOOR = float(np.finfo(np.float64).tiny)  # keeps 0/0 away where a mean underflows
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals(DenseFormula):
+    """`(y - mu) / sqrt(max(mu + alpha * mu**2, floor))`, clipped, with `mu = exp(intercept) * depth**power`."""
+
+    log_depth: Floats
+    intercept: Floats
+    power: Floats
+    alpha: Floats
+    floor: float
+    clip: float
+
+    @property
+    def covariate(self) -> Floats:
+        return self.log_depth
+
+    def take(self, cells: Selection, genes: Selection) -> Formula:
+        by_gene = self.intercept[genes], self.power[genes], self.alpha[genes]
+        return Residuals(self.log_depth[cells], *by_gene, self.floor, self.clip)
+
+    def zeros(self, covariate: Floats) -> Floats:
+        means = self._means(covariate)
+        _zeros_in_place(means, self.alpha, self.floor, self.clip)
+        return means
+
+    def entries_and_zeros(self, block: Block, rows: slice) -> tuple[Floats, Floats]:
+        means, alpha = np.empty((2, len(block.data)))
+        if self._rate is None:
+            _log_means(*block[:2], self.log_depth[rows], self.intercept, self.power, self.alpha, means, alpha)
+            np.exp(means, out=means)
+        else:
+            _means(*block[:2], np.exp(self.log_depth[rows]), self._rate, self.alpha, means, alpha)
+        _residuals_in_place(block.data, means, alpha, self.floor, self.clip)
+        return means, alpha
+
+    def pieces(self, n_genes: int) -> list[Piece]:
+        """As the mean grows, a zero's residual is set by the floor, then by the model, then by the clip."""
+        with np.errstate(divide="ignore"):
+            clipped = np.maximum(1 / np.maximum(self.clip**-2 - self.alpha, 0), self.clip * np.sqrt(self.floor))
+        unfloored = np.minimum(2 * self.floor / (1 + np.sqrt(1 + 4 * self.alpha * self.floor)), clipped)
+        power = np.where(self.power == 0, 1e-100, self.power)
+        floor_ends, clip_starts = ((np.log(mean) - self.intercept) / power for mean in (unfloored, clipped))
+        end = np.copysign(np.inf, power)
+        ranges = (
+            (lambda x: self._means(x) / -np.sqrt(self.floor), -end, floor_ends),
+            (replace(self, floor=NO_FLOOR, clip=np.inf).zeros, floor_ends, clip_starts),
+            (lambda x: np.full((len(x), n_genes), -self.clip), clip_starts, end),
+        )
+        return [Piece(values, np.minimum(a, b), np.maximum(a, b)) for values, a, b in ranges]
+
+    @cached_property
+    def _rate(self) -> Floats | None:
+        """Each gene's share of depth, where means are proportional to it and so need no `exp` each."""
+        return np.exp(self.intercept) if (self.power == 1).all() else None
+
+    def _means(self, log_depth: Floats) -> Floats:
+        if self._rate is not None:
+            return np.outer(np.exp(log_depth), self._rate)
+        log_means = np.outer(log_depth, self.power)
+        log_means += self.intercept
+        return np.exp(log_means, out=log_means)
+
+
+class ResidualMethod(Method):
+    """A method whose fit is `log mu = intercept + slope * log10(depth)`, and `theta`, for each gene."""
+
+    gene_parameters = ("theta", "intercept", "slope")
+
+    theta_: Floats
+    intercept_: Floats
+    slope_: Floats
+    clip_: float
+    floor_: float = 0.0
+
+    def apply(self, counts: Counts) -> FormulaValues:
+        by_gene = self.intercept_, self.slope_ / LN10, 1 / self.theta_
+        formula = Residuals(np.log(counts.depth), *by_gene, max(self.floor_, NO_FLOOR), self.clip_)
+        modelled = counts if len(self.modelled_) == counts.n_genes else counts.take(genes=self.modelled_)
+        return FormulaValues(modelled, formula)
+
+
+@kernel
+def _inverse_sd(mean: float, alpha: float, floor: float) -> float:
+    return 1 / np.sqrt(max(mean + alpha * mean * mean, floor))
+
+
+@kernel
+def _zeros_in_place(means: Floats, alpha: Floats, floor: float, clip: float) -> None:
+    for row in means:
+        for gene in range(len(row)):
+            row[gene] = max(-row[gene] * _inverse_sd(row[gene], alpha[gene], floor), -clip)
+
+
+@kernel
+def _residuals_in_place(counts: Floats, means: Floats, alpha: Floats, floor: float, clip: float) -> None:
+    """Turn `means` into the counts' residuals, and `alpha` into those of zeros."""
+    for k in range(len(counts)):
+        mean = means[k]
+        weight = _inverse_sd(mean, alpha[k], floor)
+        means[k] = min(max((counts[k] - mean) * weight, -clip), clip)
+        alpha[k] = max(-mean * weight, -clip)
+
+
+@kernel
+def _means(
+    indptr: Ints, indices: Ints, depth: Floats, rate: Floats, alpha: Floats, means: Floats, alphas: Floats
+) -> None:
+    for row in range(len(depth)):
+        cell = depth[row]
+        for k in range(indptr[row], indptr[row + 1]):
+            gene = indices[k]
+            means[k], alphas[k] = cell * rate[gene], alpha[gene]
+
+
+@kernel
+def _log_means(
+    indptr: Ints,
+    indices: Ints,
+    log_depth: Floats,
+    intercept: Floats,
+    power: Floats,
+    alpha: Floats,
+    log_means: Floats,
+    alphas: Floats,
+) -> None:
+    for row in range(len(log_depth)):
+        cell = log_depth[row]
+        for k in range(indptr[row], indptr[row + 1]):
+            gene = indices[k]
+            log_means[k], alphas[k] = cell * power[gene] + intercept[gene], alpha[gene]

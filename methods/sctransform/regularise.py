@@ -1,0 +1,63 @@
+"""Smoothing the genes' own fits against their abundance."""
+
+import numpy as np
+
+from vstbench.datasets.compute import Bools, Floats, kernel
+from vstbench.methods.sctransform.bandwidth import sheather_jones
+
+BW_ADJUST = 3
+OUTLIER_SCORE = 10
+GRID = 1024
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def find_outliers(x: Floats, quantities: Floats) -> Bools:
+    """The genes that, in any row of `quantities`, stand far from their neighbours in two shifted binnings."""
+    width = np.ptp(x) * sheather_jones(x) / 2
+    start = x.min() - 10 * EPSILON
+    scores = [_robust_scores(np.ceil((x - first) / width), quantities) for first in (start, start - width / 2)]
+    return (np.minimum(*scores) > OUTLIER_SCORE).any(axis=0)
+
+
+def smooth(x: Floats, quantities: Floats, at: Floats) -> Floats:
+    """Each row's Nadaraya-Watson mean, held constant beyond `x` and bridged across its gaps."""
+    sd = 0.3706506 * BW_ADJUST * sheather_jones(x)
+    order = np.argsort(x)
+    grid = np.linspace(x.min(), x.max(), GRID)
+    means = _kernel_means(x[order], np.ascontiguousarray(quantities.T[order]), grid, sd)
+    known = ~np.isnan(means[:, 0])
+    return np.stack([np.interp(at, grid[known], column) for column in means[known].T])
+
+
+def _robust_scores(bins: Floats, quantities: Floats) -> Floats:
+    _, bin_of, sizes = np.unique(bins, return_inverse=True, return_counts=True)
+    starts = np.cumsum(sizes) - sizes
+
+    def bin_medians(values: Floats) -> Floats:
+        order = np.argsort(values)
+        ordered = values[order[np.argsort(bin_of[order].astype(np.uint16), kind="stable")]]
+        return ((ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2)[bin_of]
+
+    deviations = [np.abs(values - bin_medians(values)) for values in quantities]
+    return np.stack([deviation / (1.4826 * bin_medians(deviation) + EPSILON) for deviation in deviations])
+
+
+@kernel
+def _kernel_means(x: Floats, quantities: Floats, grid: Floats, sd: float) -> Floats:
+    means = np.zeros((len(grid), quantities.shape[1]))
+    first = 0
+    for point in range(len(grid)):
+        while x[first] < grid[point] - 4 * sd:
+            first += 1
+        weights = 0.0
+        for gene in range(first, len(x)):
+            distance = (x[gene] - grid[point]) / sd
+            if distance > 4:
+                break
+            weight = np.exp(-distance * distance / 2)
+            weights += weight
+            for column in range(quantities.shape[1]):
+                means[point, column] += weight * quantities[gene, column]
+        for column in range(quantities.shape[1]):
+            means[point, column] /= weights
+    return means

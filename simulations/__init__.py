@@ -1,0 +1,1 @@
+"""Counts with known truth, and known changes to real counts."""
