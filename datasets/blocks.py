@@ -41,9 +41,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, matrix: sp.csr_array) -> "Block":
-        return cls(
-            matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32)
-        )
+        return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
 
 
 class Store(Protocol):
@@ -92,9 +90,7 @@ def plan_blocks(offsets: Ints, entries: int = BLOCK_ENTRIES) -> list[slice]:
 
 
 @kernel
-def _take_rows(
-    starts: Ints, indices: Ints, data: Floats, indptr: Ints, new_indices: Ints, new_data: Floats
-) -> None:
+def _take_rows(starts: Ints, indices: Ints, data: Floats, indptr: Ints, new_indices: Ints, new_data: Floats) -> None:
     for row in range(len(starts)):
         source, target = starts[row], indptr[row]
         for k in range(np.uint32(indptr[row + 1] - target)):
@@ -104,7 +100,13 @@ def _take_rows(
 
 @kernel
 def _take_genes(
-    indptr: Ints, indices: Ints, data: Floats, columns: Ints, new_indptr: Ints, new_indices: Ints, new_data: Floats
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    columns: Ints,
+    new_indptr: Ints,
+    new_indices: Ints,
+    new_data: Floats,
 ) -> int:
     end = np.uint64(0)
     new_indptr[0] = 0

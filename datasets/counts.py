@@ -99,6 +99,10 @@ class Counts:
         """Other counts of the same cells and genes."""
         return Counts(MemoryStore.of(blocks), self.obs, self.var, self.whole)
 
+    def annotated(self, **columns: object) -> "Counts":
+        """The same counts in memory, with further columns in `obs`."""
+        return replace(self.load(), stored_obs=self.obs.assign(**columns))
+
     @cached_property
     def offsets(self) -> Ints:
         """The stored entries before each row, those of genes that are left out included."""

@@ -42,6 +42,7 @@ Unbounded = Annotated[float, UNBOUNDED]
 OptionalUnbounded = Annotated[float | None, UNBOUNDED.also(None)]
 Spread = Annotated[float, number("a number from 0 to 3", lambda x: 0 <= x <= 3)]
 Share = Annotated[float, number("a number between 0 and 1", lambda x: 0 < x < 1)]
+Fold = Annotated[float, number("a number of at least 1", lambda x: 1 <= x < math.inf)]
 Count = Annotated[int, at_least(1)]
 OptionalCount = Annotated[int | None, at_least(1).also(None)]
 Several = Annotated[int, at_least(2)]
@@ -55,9 +56,7 @@ def parameters(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect
     return dict(list(inspect.signature(function).parameters.items())[skip:])
 
 
-def check_arguments(
-    owner: str, function: Callable[..., Any], arguments: Mapping[str, Any], skip: int = 0
-) -> None:
+def check_arguments(owner: str, function: Callable[..., Any], arguments: Mapping[str, Any], skip: int = 0) -> None:
     """Refuse arguments that `function` lacks, needs, or has a rule against."""
     declared = parameters(function, skip)
     named = {name: p for name, p in declared.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
 from vstbench.datasets.errors import InputError, Undefined, listing, log
 from vstbench.datasets.parameters import at_least
-from vstbench.methods.matrix.pca import most_components, principal_components
+from vstbench.methods.matrix.pca import principal_components
 from vstbench.methods.matrix.values import Values
 
 if TYPE_CHECKING:
@@ -106,9 +106,9 @@ class Normalised:
         at_least(1).check("the number of components", n_components)
         columns = EVERY if genes is None else self._columns(genes)
         values = self.values.take(genes=columns)
-        if 0 < (most := most_components(values)) < n_components:
-            log.warning("%d cells by %d genes have only %d components, not %d", *values.shape, most, n_components)
-        components = principal_components(values, min(n_components, most))
+        components = principal_components(values, n_components)
+        if (found := len(components.variances)) < n_components:
+            log.warning("%d cells by %d genes have only %d components, not %d", *values.shape, found, n_components)
         return PCA(*components, values.moments.mean, self.genes[columns])
 
     def _columns(self, genes: Any) -> Ints:

@@ -21,15 +21,12 @@ class Components(NamedTuple):
     variances: Floats
 
 
-def most_components(values: Values) -> int:
-    return min(values.shape[0] - 1, values.shape[1])
-
-
 def principal_components(values: Values, n: int) -> Components:
-    """Centred and unscaled. Each component's largest loading is positive."""
+    """Centred and unscaled. Each component's largest loading is positive. There may be fewer than `n`."""
     if not values.moments.squares.any():
         raise Undefined("no gene varies between the cells, so there are no principal components")
     n_cells, n_genes = values.shape
+    n = min(n, n_cells - 1, n_genes)
     with serial_blas():
         centred = _centred(values, reuse=n_genes > GRAM_GENES)
         if n_genes <= GRAM_GENES:

@@ -30,7 +30,13 @@ def slope_fits(indptr: Ints, x: Floats, data: Floats, nodes: Floats, weights: Fl
 
 @kernel
 def offset_fits(
-    indptr: Ints, depth: Floats, data: Floats, nodes: Floats, weights: Floats, alpha: Floats, with_dispersion: bool
+    indptr: Ints,
+    depth: Floats,
+    data: Floats,
+    nodes: Floats,
+    weights: Floats,
+    alpha: Floats,
+    with_dispersion: bool,
 ) -> Floats:
     """For each gene: its share of depth at its `alpha` and, if asked, the Cox-Reid theta at those means."""
     fits = np.zeros((len(indptr) - 1, 2))

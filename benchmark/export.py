@@ -1,0 +1,40 @@
+"""The h5ad files that `transform` and `simulate` write."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vstbench import api, catalogue, sources
+from vstbench.datasets.checks import as_counts
+from vstbench.datasets.errors import InputError
+from vstbench.datasets.readers import read_checked
+from vstbench.output import new_file
+
+
+def write_transformed(data: str, spec: str, hvg: int, pcs: int, out: Path, **read_options: str | None) -> None:
+    method = catalogue.make_method(spec)
+    if sources.is_simulation(data):
+        counts = as_counts(adata := api.simulate(data))
+    else:
+        adata, counts = read_checked(data, **read_options)
+    if out.exists() and Path(data).exists() and out.samefile(data):
+        raise InputError(f"{out} is the input; write to another file")
+    with new_file(out) as path:
+        z = method.fit_transform(counts)
+        columns = np.sort(z.variable_columns(hvg))
+        pca, genes = z.pca(pcs, z.genes[columns]), z.model.modelled_[columns]
+        loadings = np.zeros((counts.n_genes, pca.loadings.shape[1]))
+        loadings[genes] = pca.loadings
+        adata.var["variance"] = z.gene_variance().to_numpy()
+        adata.var["highly_variable"] = np.isin(np.arange(counts.n_genes), genes)
+        adata.obsm["X_pca"], adata.varm["PCs"] = pca.scores, loadings
+        ratio = pca.variances / z.values.moments.variance[columns].sum()
+        adata.uns["pca"] = {"variance": pca.variances, "variance_ratio": ratio}
+        adata.uns["vstbench"] = {"method": spec, "hvg": len(columns), "pcs": len(ratio)}
+        adata.write_h5ad(path)
+
+
+def write_simulation(spec: str, seed: int, out: Path) -> None:
+    catalogue.make_simulation(spec)
+    with new_file(out) as path:
+        api.simulate(spec, seed=seed).write_h5ad(path)

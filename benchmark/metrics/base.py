@@ -1,0 +1,114 @@
+"""What a metric is, and what it is given."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from vstbench.datasets.compute import EVERY, Floats, Selection
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import Undefined
+from vstbench.datasets.seeds import generator
+from vstbench.methods.base import Method
+from vstbench.methods.matrix.normalised import Normalised
+from vstbench.methods.matrix.values import Values
+
+R = TypeVar("R")
+
+TOP_GENES = 2000
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A score, the number of cells behind it, and finer results by the name of their table."""
+
+    value: float
+    cells: int | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    better: Literal["higher", "lower"]
+    measure: Callable[..., Measurement]
+    needs_labels: bool = False
+
+    @property
+    def family(self) -> str:
+        return self.name.partition(".")[0]
+
+
+def metric(
+    family: str, better: Literal["higher", "lower"], needs_labels: bool = False
+) -> Callable[[Callable[..., Measurement]], Metric]:
+    """Declare a function `(trial, **parameters) -> Measurement`. It raises `Undefined` where it has no meaning."""
+    return lambda measure: Metric(f"{family}.{measure.__name__}", better, measure, needs_labels)
+
+
+class Trial:
+    """One method on one replicate of one data set. Its metrics share the fit, and any other work."""
+
+    def __init__(
+        self, counts: Counts, method: Method, seed: int, replicate: int = 0, labels: str | None = None
+    ) -> None:
+        self.counts = counts
+        self.method = method
+        self.seed = seed
+        self.replicate = replicate
+        self.labels = labels
+        self._shared: dict[Hashable, Any] = {}
+
+    @property
+    def z(self) -> Normalised:
+        """The counts, normalised."""
+        return self.shared(_fit)
+
+    def normalise(self, counts: Counts) -> Normalised:
+        """Fit the method afresh on other counts."""
+        return clone(self.method).fit_transform(counts)
+
+    def rng(self, *purpose: str | int) -> np.random.Generator:
+        """The same stream for every method, so that their differences are paired."""
+        return generator(self.seed, self.replicate, *purpose)
+
+    def shared(self, work: Callable[..., R], *arguments: Hashable) -> R:
+        """`work(trial, *arguments)`, done once even if it raises."""
+        key = (work, *arguments)
+        if key not in self._shared:
+            try:
+                self._shared[key] = work(self, *arguments)
+            except Exception as error:
+                self._shared[key] = error
+        if isinstance(self._shared[key], Exception):
+            raise self._shared[key]
+        return self._shared[key]
+
+    def sample(self, cells: int | str) -> Counts:
+        """At most this many of the cells, filtered as a run's input is, for a metric that refits."""
+        chosen = self.counts.sample(cells, self.rng("sample"))
+        return (self.counts if chosen is EVERY else self.counts.take(chosen).load().filtered()).load()
+
+    def sampled_values(self, cells: int | str) -> tuple[Values, Selection]:
+        """The values of at most this many cells under the shared fit, and those cells' positions."""
+        chosen = self.counts.sample(cells, self.rng("sample"))
+        return self.z.values.take(chosen), chosen
+
+
+def _fit(trial: Trial) -> Normalised:
+    return trial.normalise(trial.counts)
+
+
+def top_genes(counts: Counts, genes: int | None) -> int:
+    """How many variable genes to take: by default 2,000, but no more than a quarter, or all would be chosen."""
+    return genes or max(1, min(TOP_GENES, counts.n_genes // 4))
+
+
+def defined_mean(values: Floats, otherwise: str) -> float:
+    """The mean of the values that are not NaN; with none, `otherwise` says why it is undefined."""
+    if np.isnan(values).all():
+        raise Undefined(otherwise)
+    return float(np.nanmean(values))

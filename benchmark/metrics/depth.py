@@ -1,0 +1,186 @@
+"""How much of sequencing depth is left in the values?"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from scipy.stats import false_discovery_control
+
+from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
+from vstbench.datasets.errors import Undefined
+from vstbench.datasets.parameters import Count, SampleSize, Several, Share
+from vstbench.methods.matrix.pca import principal_components
+from vstbench.methods.matrix.values import Values
+from vstbench.metrics.base import Measurement, Trial, defined_mean, metric
+from vstbench.metrics.two_sample import welch, wilcoxon
+from vstbench.simulations.thinning import thin
+
+TIERS = 6
+COMPONENTS = 10
+CELLS = 20_000
+SMALLEST_LABEL = 20
+
+
+@metric("depth", "lower")
+def gene_correlation(trial: Trial) -> Measurement:
+    """The mean, over the genes that vary, of the absolute correlation with log depth."""
+    correlation = _correlations(trial.z.values, _log_depth(trial.counts.depth))
+    value = defined_mean(np.abs(correlation), "no gene varies between the cells")
+    genes = _gene_table(trial).assign(variance=trial.z.values.moments.variance, correlation=correlation)
+    tiers = genes["correlation"].abs().groupby(genes["tier"]).agg(genes="count", value="mean").reset_index()
+    return Measurement(value, tables={"depth_by_gene": genes, "depth_by_tier": tiers})
+
+
+@metric("depth", "lower")
+def cell_sum_r2(trial: Trial) -> Measurement:
+    """The squared correlation of a cell's summed values with its depth."""
+    _log_depth(trial.counts.depth)
+    values = trial.z.values
+    sums = values.operator() @ np.ones(values.shape[1])
+    mean, squares, n_cells = values.moments
+    # The most that a sum's terms can add up to, at float32's precision, as a plug-in may use that.
+    rounding = 1e-6 * np.sqrt(len(mean) * (mean**2 + squares / n_cells).sum())
+    if sums.std() <= rounding:
+        raise Undefined("every cell's values have the same sum, up to rounding")
+    return Measurement(np.corrcoef(sums, trial.counts.depth)[0, 1] ** 2)
+
+
+@metric("depth", "lower")
+def pc_r2(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
+    """The squared correlation of the first principal component, over all genes, with log depth."""
+    scores, chosen = trial.shared(_scores, COMPONENTS, cells)
+    return Measurement(_r_squared(scores[:, :1], _log_depth(trial.counts.depth[chosen])), len(scores))
+
+
+@metric("depth", "lower")
+def leakage(trial: Trial, components: Count = COMPONENTS, cells: SampleSize = CELLS) -> Measurement:
+    """The R² of log depth regressed on the first ten principal components, over all genes."""
+    scores, chosen = trial.shared(_scores, components, cells)
+    return Measurement(_r_squared(scores, _log_depth(trial.counts.depth[chosen])), len(scores))
+
+
+@metric("depth", "lower")
+def variance_imbalance(trial: Trial, bins: Several = 5) -> Measurement:
+    """The share of the variance that would have to move for it to fall evenly over five bins of depth."""
+    values, log_depth = trial.z.values, _log_depth(trial.counts.depth)
+    if len(log_depth) < 2 * bins or not values.moments.squares.any():
+        raise Undefined(f"it needs {2 * bins} cells, and a gene that varies between them")
+    # Ties are broken at random: the order of a file often follows its cell types.
+    order = np.lexsort([trial.rng("depth bins").random(len(log_depth)), log_depth])
+    parts = [values.take(np.sort(cells)).moments for cells in np.array_split(order, bins)]
+    squares = np.stack([part.squares + part.n_cells * (part.mean - values.moments.mean) ** 2 for part in parts], 1)
+    squares[values.moments.squares == 0] = 0
+    even = np.array([part.n_cells for part in parts]) / len(log_depth)
+
+    by_tier = pd.DataFrame(squares, columns=range(1, bins + 1)).groupby(_gene_table(trial)["tier"]).sum()
+    shares = by_tier.div(by_tier.sum(axis=1), axis=0).dropna()
+    tables = {
+        "depth_by_tier": ((shares - even).abs().sum(axis=1) / 2).reset_index(name="value"),
+        "variance_by_depth": shares.melt(var_name="bin", value_name="share", ignore_index=False).reset_index(),
+    }
+    return Measurement(np.abs(squares.sum(axis=0) / squares.sum() - even).sum() / 2, tables=tables)
+
+
+@metric("depth", "lower")
+def false_de(trial: Trial, keep: Share = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
+    """With half of the cells thinned to 50%, the share of genes that differ between the halves by Welch's test."""
+    return _discoveries(welch, *trial.shared(_thinned_halves, keep, cells), fdr)
+
+
+@metric("depth", "lower")
+def false_de_rank(trial: Trial, keep: Share = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
+    """The same by Wilcoxon's test, which also notices when the values of zeros depend on depth."""
+    return _discoveries(wilcoxon, *trial.shared(_thinned_halves, keep, cells), fdr)
+
+
+@metric("depth", "lower", needs_labels=True)
+def gene_correlation_within_labels(trial: Trial) -> Measurement:
+    """The genes' correlation with log depth within each label, free of differences between cell types."""
+    rows = []
+    for label, cells in _labelled(trial, EVERY):
+        values = trial.z.values.take(cells)
+        with suppress(Undefined):
+            correlation = _correlations(values, _log_depth(trial.counts.depth[cells]))
+            rows.append((label, len(cells), defined_mean(np.abs(correlation), "no gene varies")))
+    if not rows:
+        raise Undefined("within each label, the depth or the values are constant")
+    table = pd.DataFrame(rows, columns=["label", "cells", "value"])
+    value = np.average(table["value"], weights=table["cells"])
+    return Measurement(value, int(table["cells"].sum()), {"depth_by_label": table})
+
+
+@metric("depth", "lower", needs_labels=True)
+def leakage_within_labels(trial: Trial, components: Count = COMPONENTS, cells: SampleSize = CELLS) -> Measurement:
+    """The leakage that is left once each label's mean is taken from log depth and from the components."""
+    scores, chosen = trial.shared(_scores, components, cells)
+    log_depth = np.log(trial.counts.depth[chosen])
+    groups = [members for _, members in _labelled(trial, chosen)]
+    centred = np.vstack([part - part.mean(axis=0) for part in (np.c_[log_depth, scores][g] for g in groups)])
+    if np.abs(centred[:, 0]).max() < 1e-9:
+        raise Undefined("within each label, all cells have the same depth")
+    return Measurement(_r_squared(centred[:, 1:], centred[:, 0]), len(centred))
+
+
+def _log_depth(depth: Floats) -> Floats:
+    if np.ptp(depth) <= 1e-6 * depth.max():
+        raise Undefined("all cells have the same depth")
+    return np.log(depth)
+
+
+def _correlations(values: Values, target: Floats) -> Floats:
+    """Pearson's, for each gene; NaN for a constant one."""
+    target = target - target.mean()
+    norm = np.sqrt(values.moments.squares * (target @ target))
+    return np.divide(values.operator().H @ target, norm, out=np.full(len(norm), np.nan), where=norm > 0)
+
+
+def _gene_table(trial: Trial) -> pd.DataFrame:
+    """The modelled genes, in tiers of equal width in log abundance; tier 1 is the most abundant."""
+    gmean, modelled = trial.counts.profile.gmean, trial.z.model.modelled_
+    tier = TIERS - pd.cut(np.log10(gmean), TIERS, labels=False)
+    return pd.DataFrame({"gene": trial.z.genes.astype(str), "gmean": gmean[modelled], "tier": tier[modelled]})
+
+
+def _scores(trial: Trial, components: int, cells: int | str) -> tuple[Floats, Selection]:
+    values, chosen = trial.sampled_values(cells)
+    scores, _, variances = principal_components(values, components)
+    return scores[:, variances > 1e-10 * variances[0]], chosen  # the others are rounding noise
+
+
+def _r_squared(predictors: Floats, target: Floats) -> float:
+    """For centred predictors."""
+    if predictors.shape[1] >= len(target) - 1:
+        raise Undefined(f"{predictors.shape[1]} components fit any {len(target)} cells exactly")
+    target = target - target.mean()
+    fitted = predictors @ np.linalg.lstsq(predictors, target, rcond=1e-8)[0]
+    return float(fitted @ fitted / (target @ target))
+
+
+def _thinned_halves(trial: Trial, keep: float, cells: int | str) -> tuple[Values, Ints, Ints]:
+    counts, rng = trial.sample(cells), trial.rng("thinning")
+    is_thinned = rng.permutation(counts.n_cells) < counts.n_cells // 2
+    counts = thin(counts, np.where(is_thinned, keep, 1), rng).annotated(thinned=is_thinned).filtered().load()
+    halves = [np.flatnonzero(counts.obs["thinned"] == side) for side in (True, False)]
+    if min(map(len, halves)) < 2:
+        raise Undefined("a test needs two cells in each half")
+    return trial.normalise(counts).values, *halves  # type: ignore[return-value]
+
+
+def _discoveries(
+    test: Callable[[Values, Ints, Ints], Floats], values: Values, first: Ints, second: Ints, fdr: float
+) -> Measurement:
+    if not values.moments.squares.any():
+        raise Undefined("no gene varies between the cells")
+    return Measurement(np.mean(false_discovery_control(test(values, first, second)) <= fdr), values.shape[0])
+
+
+def _labelled(trial: Trial, chosen: Selection) -> Iterator[tuple[str, Ints]]:
+    """Each label that has enough of the chosen cells, and their positions among those."""
+    codes, names = pd.factorize(
+        trial.counts.obs[trial.labels].iloc[chosen].astype("string").replace("", pd.NA), sort=True
+    )
+    large = np.flatnonzero(np.bincount(codes[codes >= 0]) >= SMALLEST_LABEL)
+    if not len(large):
+        raise Undefined(f"no label in {trial.labels!r} has {SMALLEST_LABEL} cells")
+    return ((names[code], np.flatnonzero(codes == code)) for code in large)

@@ -1,0 +1,118 @@
+"""Does a method keep the order of the genes within a cell?"""
+
+import numpy as np
+
+from vstbench.datasets.compute import Floats, Ints, in_order, kernel
+from vstbench.datasets.parameters import SampleSize
+from vstbench.metrics.base import Measurement, Trial, defined_mean, metric
+
+CELLS = 10_000
+
+
+@metric("monotonicity", "lower")
+def violations(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
+    """Among a cell's pairs of genes with different counts, the share whose values are in the opposite order."""
+    return _mean(trial.shared(_by_cell, cells)[:, 0], "no cell has two genes with different counts")
+
+
+@metric("monotonicity", "lower")
+def violations_detected(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
+    """The share of reversed pairs among the genes that are detected in the cell."""
+    return _mean(trial.shared(_by_cell, cells)[:, 1], "no cell has two detected genes with different counts")
+
+
+@metric("monotonicity", "higher")
+def spearman(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
+    """Spearman's correlation of a cell's counts and values; breaking the ties among zeros lowers it too."""
+    return _mean(trial.shared(_by_cell, cells)[:, 2], "in every cell the counts or the values are constant")
+
+
+def _mean(by_cell: Floats, otherwise: str) -> Measurement:
+    return Measurement(defined_mean(by_cell, otherwise), len(by_cell))
+
+
+def _by_cell(trial: Trial, cells: int | str) -> Floats:
+    values, chosen = trial.sampled_values(cells)
+    counts = trial.counts.take(chosen, trial.z.model.modelled_)
+
+    def compare(rows: slice) -> Floats:
+        block, dense = counts.rows(rows), np.ascontiguousarray(values.rows(rows))
+        levels = np.unique(block.data)
+        entries = dense[block.spread(np.arange(len(dense))), block.indices]
+        return _compare(block.indptr, np.searchsorted(levels, block.data), len(levels), entries, np.sort(dense))
+
+    return np.vstack(list(in_order(compare, values.dense_blocks())))
+
+
+@kernel
+def _compare(indptr: Ints, levels: Ints, n_levels: int, entries: Floats, ordered: Floats) -> Floats:
+    """The three scores of each cell; NaN where one has no meaning.
+
+    `ordered` has each cell's values sorted, and `entries` those of its detected genes, whose counts are
+    numbered by `levels`. The zeros are all that is left over, so only detected genes are visited.
+    """
+    scores = np.empty((len(ordered), 3))
+    sizes, rank_sums, seen = np.zeros(n_levels), np.zeros(n_levels), np.zeros(n_levels + 1)
+    for cell in range(len(ordered)):
+        row, n_genes = ordered[cell], ordered.shape[1]
+        own, level = entries[indptr[cell] : indptr[cell + 1]], levels[indptr[cell] : indptr[cell + 1]]
+        order, n_zeros = np.argsort(own), float(n_genes - len(own))
+        sizes[:], rank_sums[:], seen[:] = 0, 0, 0
+        below_zeros, among_detected, done, position = 0.0, 0.0, 0, 0
+        while done < len(own):  # one run of equal values at a time, from the lowest
+            value, start = own[order[done]], done
+            while row[position] < value:
+                position += 1
+            first = position
+            while position < n_genes and row[position] == value:
+                position += 1
+            while done < len(own) and own[order[done]] == value:
+                among_detected += start - _at_most(seen, level[order[done]])
+                done += 1
+            below_zeros += (done - start) * (n_zeros - (position - done))
+            for k in range(start, done):
+                _record(seen, level[order[k]])
+                sizes[level[order[k]]] += 1
+                rank_sums[level[order[k]]] += (first + position - n_genes) / 2  # about the mean rank
+
+        detected_pairs, lower = 0.0, n_zeros
+        zero_rank = (n_zeros - n_genes) / 2
+        covariance, count_spread = 0.0, n_zeros * zero_rank**2
+        for k in range(n_levels):
+            rank = lower + (sizes[k] - n_genes) / 2
+            covariance += (rank - zero_rank) * rank_sums[k]
+            count_spread += sizes[k] * rank**2
+            detected_pairs += sizes[k] * (lower - n_zeros)
+            lower += sizes[k]
+        scores[cell, 0] = (among_detected + below_zeros) / (detected_pairs + n_zeros * len(own))
+        scores[cell, 1] = among_detected / detected_pairs
+        scores[cell, 2] = covariance / np.sqrt(count_spread * _rank_spread(row))
+    return scores
+
+
+@kernel
+def _rank_spread(ordered: Floats) -> float:
+    """The sum of squares of the average ranks, about their mean."""
+    n, ties, run = float(len(ordered)), 0, 0
+    for k in range(len(ordered) - 1):
+        run = (run + 1) * (ordered[k] == ordered[k + 1])
+        ties += run * (run + 1)
+    return (n**3 - n - 3.0 * ties) / 12
+
+
+@kernel
+def _record(tree: Floats, level: int) -> None:
+    """Count a level in a Fenwick tree."""
+    level += 1
+    while level < len(tree):
+        tree[level] += 1
+        level += level & -level
+
+
+@kernel
+def _at_most(tree: Floats, level: int) -> float:
+    count, level = 0.0, level + 1
+    while level:
+        count += tree[level]
+        level -= level & -level
+    return count

@@ -1,0 +1,180 @@
+"""Figures of one panel of results. Each is None where the run has no table for it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from textwrap import fill
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from vstbench.reporting.summary import ARROWS, Panel
+
+WIDTH = 9
+# Okabe and Ito's colours, which stay apart for colour-blind readers; grey is for the baseline.
+COLOURS = ("#999999", "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#000000")
+MARKERS = "osD^vP<X>"
+
+
+def style() -> AbstractContextManager[Any]:
+    """Names are text, so a `$` in one must not start a formula."""
+    return mpl.rc_context({**sns.axes_style("ticks"), **sns.plotting_context("paper"), "text.parse_math": False})
+
+
+def overview(panel: Panel) -> Figure:
+    """Every score. Colour is the rank within a row, darker for better; it does not show the size of a gap."""
+    table = panel.table()
+    table["row"] += " " + table["better"].map(ARROWS)
+    rank, text = (
+        table.pivot(index="row", columns="method", values=column).loc[table["row"].unique(), panel.methods]
+        for column in ("rank", "text")
+    )
+    labels = [fill(method, 24) for method in panel.methods]
+    figure = Figure((3.8 + 0.65 * len(labels), 1.4 + 0.27 * len(rank)), layout="constrained")
+    axes = figure.subplots()
+    shades = sns.light_palette("#1f5f8b", as_cmap=True, reverse=True)
+    sns.heatmap(
+        rank,
+        vmin=1,
+        vmax=max(len(labels), 2),
+        cmap=shades,
+        linewidths=0.5,
+        cbar=False,
+        xticklabels=False,
+        yticklabels=True,
+        ax=axes,
+    )
+    for (row, column), label in np.ndenumerate(text.to_numpy()):
+        dark = rank.iat[row, column] <= max(len(labels) / 3, 1)
+        axes.text(
+            column + 0.5,
+            row + 0.5,
+            label,
+            ha="center",
+            va="center",
+            size=8,
+            color="white" if dark else "black",
+            in_layout=False,
+        )
+    axes.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=35, ha="right", rotation_mode="anchor")
+    axes.set(xlabel="", ylabel="")
+    axes.tick_params(axis="y", length=0, rotation=0)
+    return figure
+
+
+def depth_by_tier(panel: Panel) -> Figure | None:
+    """Depth's effect in six tiers of gene abundance. One size factor can suit some tiers and not others."""
+    if (table := panel.details.get("depth_by_tier")) is None:
+        return None
+    figure, all_axes = _row_of_axes(table["metric"].nunique())
+    for axes, (metric, rows) in zip(all_axes, table.groupby("metric", sort=False), strict=True):
+        _lines(rows, "tier", "value", panel, axes)
+        axes.set(xlabel="abundance tier (1: most abundant)", ylabel=f"{metric} ↓", ylim=(0, None))
+    return _with_legend(figure, panel)
+
+
+def variance_by_depth(panel: Panel) -> Figure | None:
+    """The share of variance that falls in each equal bin of depth. The dashed line is an even share."""
+    if (table := panel.details.get("variance_by_depth")) is None:
+        return None
+    table = table[table["metric"] == table["metric"].iloc[0]]
+    tiers = np.sort(table["tier"].unique())
+    shown = np.unique(tiers[[0, len(tiers) // 2, -1]])
+    figure, all_axes = _row_of_axes(len(shown), sharey=True)
+    for axes, tier in zip(all_axes, shown, strict=True):
+        axes.axhline(1 / table["bin"].nunique(), color="0.5", linestyle="--", linewidth=0.8)
+        _lines(table[table["tier"] == tier], "bin", "share", panel, axes)
+        axes.set(title=f"abundance tier {tier}", xlabel="depth bin (1: shallowest)", ylabel="share of variance")
+    all_axes[0].set_ylim(bottom=0)
+    return _with_legend(figure, panel)
+
+
+def parameter_stability(panel: Panel) -> Figure | None:
+    """The bootstrap SD of raw and regularised parameters, by gene abundance."""
+    if (table := panel.details.get("stability_by_gene")) is None:
+        return None
+    table = table[table["metric"] == table["metric"].iloc[0]]
+    regularised = table.loc[table["estimate"] == "regularised", "method"].unique()
+    if not len(table := table[table["method"].isin(regularised) & (table["sd"] > 0)]):
+        return None
+    table = table.assign(abundance=(np.log10(table["gmean"]) * 3).round() / 3, sd=np.log10(table["sd"]))
+    medians = table.groupby(["parameter", "estimate", "method", "abundance"])["sd"].median().reset_index()
+    figure, all_axes = _row_of_axes(medians["parameter"].nunique())
+    dashes = {"raw": ":", "regularised": "-"}
+    for axes, (parameter, rows) in zip(all_axes, medians.groupby("parameter"), strict=True):
+        for estimate, part in rows.groupby("estimate"):
+            _lines(part, "abundance", "sd", panel, axes, dashes[estimate])
+        axes.set(title=parameter, xlabel="log10 geometric mean", ylabel="log10 bootstrap SD (median) ↓")
+    keys = {name: Line2D([], [], color="0.3", linestyle=dash) for name, dash in dashes.items()}
+    return _with_legend(figure, panel, list(regularised), keys)
+
+
+def rare_populations(panel: Panel) -> Figure | None:
+    """Recovery of the rare population, for each kind of marker. The kinds often favour different methods."""
+    if (table := panel.details.get("rare_by_kind")) is None:
+        return None
+    metrics, kinds = table["metric"].unique(), table["kind"].unique()
+    figure = Figure(
+        (2 + 2.3 * len(kinds) if len(kinds) > 1 else 5.5, len(metrics) * (0.9 + 0.2 * len(panel.methods))),
+        layout="constrained",
+    )
+    grid = figure.subplots(len(metrics), len(kinds), squeeze=False, sharex=True, sharey=True)
+    means = table.groupby(["metric", "kind", "method"])["value"].mean()
+    for (row, column), axes in np.ndenumerate(grid):
+        values = means[metrics[row], kinds[column]].reindex(panel.methods)
+        bars = axes.barh(range(len(values)), values.fillna(0), color=COLOURS)
+        axes.bar_label(bars, ["n/a" if np.isnan(value) else f"{value:.2f}" for value in values], padding=2, size=8)
+        axes.set(
+            title=f"{kinds[column]} markers" if row == 0 else "",
+            xlabel=f"{metrics[row]} ↑",
+            xlim=(0, 1.2),
+            xticks=[0, 0.5, 1],
+        )
+    grid[0, 0].set_yticks(range(len(panel.methods)), panel.methods)
+    grid[0, 0].invert_yaxis()
+    sns.despine(figure)
+    return figure
+
+
+FIGURES: tuple[Callable[[Panel], Figure | None], ...] = (
+    overview,
+    depth_by_tier,
+    variance_by_depth,
+    parameter_stability,
+    rare_populations,
+)
+
+
+def _look(panel: Panel, method: str) -> dict[str, Any]:
+    position = panel.methods.index(method)
+    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "markersize": 4}
+
+
+def _row_of_axes(count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
+    figure = Figure((min(WIDTH, 2.5 + 3.3 * count), 3), layout="constrained")
+    return figure, list(figure.subplots(1, count, squeeze=False, sharey=sharey)[0])
+
+
+def _lines(rows: pd.DataFrame, x: str, y: str, panel: Panel, axes: Axes, dash: str = "-") -> None:
+    """Each method's mean over replicates."""
+    for method, own in rows.groupby("method", sort=False):
+        means = own.groupby(x)[y].mean()
+        axes.plot(means.index, means, linestyle=dash, **_look(panel, method))
+    axes.locator_params(axis="x", integer=True)
+    sns.despine(ax=axes)
+
+
+def _with_legend(
+    figure: Figure, panel: Panel, methods: list[str] | None = None, more: dict[str, Line2D] | None = None
+) -> Figure:
+    keys = {fill(method, 28): Line2D([], [], **_look(panel, method)) for method in methods or panel.methods} | (
+        more or {}
+    )
+    figure.set_figheight(max(3, 0.2 * sum(label.count("\n") + 1 for label in keys) + 0.3))
+    figure.legend(keys.values(), keys, loc="outside right upper", frameon=False)
+    return figure

@@ -1,0 +1,85 @@
+"""Tables for the terminal. Names go in as `Text`, so that their brackets are not taken for markup."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from vstbench import catalogue
+from vstbench.datasets.errors import listing
+from vstbench.datasets.parameters import parameters
+from vstbench.datasets.public import PUBLIC
+from vstbench.reporting.summary import ARROWS, panels, reasons
+from vstbench.results import Results
+
+
+def print_summary(results: Results) -> None:
+    console = _console()
+    for panel in panels(results):
+        console.print(Text.assemble("\n", (panel.dataset, "bold"), f": {panel.caption}"))
+        table = panel.table()
+        for methods in _that_fit(panel.methods, console.width - table["metric"].str.len().max() - 3):
+            console.print(_scores(table[table["method"].isin(methods)], methods))
+    console.print("↑ higher is better, ↓ lower is better, * best; n/a: undefined, with the reason in the report.")
+    for failure in reasons(results, "failed").itertuples():
+        where = f"{failure.method} on {failure.dataset} ({listing(failure.metric, 2)})"
+        Console(stderr=True).print(Text.assemble(("Failed: ", "red"), f"{where}: {failure.message}"), soft_wrap=True)
+
+
+def print_catalogue() -> None:
+    sections = {
+        "Methods": [(name, _described(kind)) for name, kind in catalogue.methods().items()],
+        "Metrics": [
+            (f"{name} {ARROWS[m.better]}", _described(m.measure, 1)) for name, m in catalogue.metrics().items()
+        ],
+        "Simulations": [(name, _described(s.design, 1)) for name, s in catalogue.simulations().items()],
+        "Public data sets": [
+            (name, Text.assemble(s.summary, (f"\n{s.citation}; licence: {s.licence}", "dim")))
+            for name, s in PUBLIC.items()
+        ],
+    }
+    for title, rows in sections.items():
+        table = Table(title, "", box=box.SIMPLE_HEAD, pad_edge=False)
+        table.columns[0].no_wrap = True
+        for name, description in rows:
+            table.add_row(Text(name), description)
+        _console().print(table)
+
+
+def _console() -> Console:
+    console = Console(highlight=False)
+    return console if console.is_terminal else Console(highlight=False, width=160)
+
+
+def _described(function: Callable[..., Any], skip: int = 0) -> Text:
+    settings = [
+        p.name if p.default is p.empty else f"{p.name}={p.default}" for p in parameters(function, skip).values()
+    ]
+    return Text.assemble(catalogue.summary(function), (f"\n[{', '.join(settings)}]" if settings else "", "dim"))
+
+
+def _that_fit(methods: list[str], width: int) -> Iterator[list[str]]:
+    """Runs of methods whose columns fit the terminal, so that no name or number is cut short."""
+    run: list[str] = []
+    for method in methods:
+        if run and sum(max(len(name), 6) + 2 for name in [*run, method]) > width:
+            yield run
+            run = []
+        run.append(method)
+    yield run
+
+
+def _scores(table: pd.DataFrame, methods: list[str]) -> Table:
+    shown = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    shown.add_column("metric", no_wrap=True)
+    for method in methods:
+        shown.add_column(Text(method), justify="right", overflow="fold")
+    for (metric, part, better), row in table.groupby(["metric", "part", "better"], sort=False):
+        cells = (Text(c.text + "*", "bold green") if c.best else Text(c.text + " ") for c in row.itertuples())
+        shown.add_row(Text(f"  {part}" if part else f"{metric} {ARROWS[better]}"), *cells)
+    shown.add_row()
+    return shown

@@ -1,0 +1,79 @@
+"""The unit of work: one method on one replicate, scored by every metric."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from vstbench import catalogue
+from vstbench.catalogue import MetricChoice
+from vstbench.datasets.errors import Undefined, one_line
+from vstbench.metrics.base import Measurement, Trial
+from vstbench.sources import Source
+
+
+class Outcome(NamedTuple):
+    rows: list[dict[str, Any]]
+    tables: list[tuple[str, pd.DataFrame]]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A picklable description. It names its data set, which travels to a worker on its own, and once."""
+
+    dataset: str
+    origin: str
+    replicate: int
+    label: str
+    method: Any
+    metrics: list[MetricChoice]
+    seed: int
+
+    def run(self, source: Source) -> Outcome:
+        try:
+            counts, method = source.replicate(self.replicate), catalogue.make_method(self.method)
+        except Exception as error:
+            return self.failed(one_line(error))
+        if method.get_params(deep=False).get("seed", 0) is None:
+            method.set_params(seed=self.seed)
+        trial = Trial(counts, method, self.seed, self.replicate, source.labels)
+        catalogue.metrics()  # loads their libraries, so that the limit below finds them
+        outcome = Outcome([], [])
+        with threadpool_limits(1):  # plug-ins' and scikit-learn's results must not depend on threads either
+            for choice in self.metrics:
+                row, tables = self._measure(choice, trial)
+                outcome.rows.append({"cells": counts.n_cells, "genes": counts.n_genes, **row})
+                outcome.tables.extend((name, self._keyed(table, choice)) for name, table in tables.items())
+        return outcome
+
+    def failed(self, message: str) -> Outcome:
+        return Outcome([self._row(choice, "failed", message=message) for choice in self.metrics], [])
+
+    def _measure(self, choice: MetricChoice, trial: Trial) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        try:
+            result: Measurement = choice.metric.measure(trial, **choice.arguments)
+            if not math.isfinite(result.value):
+                raise ArithmeticError(f"the score came out as {result.value}")
+        except Undefined as reason:
+            return self._row(choice, "undefined", message=str(reason)), {}
+        except (Exception, SystemExit) as error:
+            return self._row(choice, "failed", message=one_line(error)), {}
+        measured = result.cells or trial.counts.n_cells
+        return self._row(choice, "ok", value=float(result.value), cells_measured=measured), result.tables
+
+    def _key(self, choice: MetricChoice) -> dict[str, Any]:
+        return {
+            "dataset": self.dataset,
+            "method": self.label,
+            "metric": choice.label,
+            "replicate": self.replicate,
+            "origin": self.origin,
+        }
+
+    def _row(self, choice: MetricChoice, status: str, **columns: Any) -> dict[str, Any]:
+        return {**self._key(choice), "status": status, "better": choice.metric.better, **columns}
+
+    def _keyed(self, table: pd.DataFrame, choice: MetricChoice) -> pd.DataFrame:
+        return pd.concat([pd.DataFrame(self._key(choice), table.index), table], axis=1)

@@ -1,0 +1,145 @@
+"""The built-in simulations."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from vstbench.datasets.checks import as_counts
+from vstbench.datasets.compute import Floats, Ints
+from vstbench.datasets.errors import InputError
+from vstbench.datasets.parameters import Count, Positive, Several, Share, Spread, Unbounded
+from vstbench.datasets.readers import read_checked
+from vstbench.simulations.population import Population, Simulation
+
+SUITE = ("null", "cell_types", "rare", "low_rna")
+
+#: SDs of natural logs. That of abundance is near what droplet data show over their detected genes.
+ABUNDANCE_SD = 1.8
+THETA_SD = 0.5
+
+
+@Simulation
+def null(
+    rng: np.random.Generator,
+    cells: Several = 2000,
+    genes: Several = 5000,
+    depth: Positive = 2500,
+    depth_sd: Spread = 0.5,
+    theta: Unbounded = 100,
+) -> Population:
+    """No biology: the cells differ in depth alone, and all genes share one theta."""
+    return _uniform(_depths(rng, cells, depth, depth_sd), _abundances(rng, genes), theta)
+
+
+@Simulation
+def matched_null(rng: np.random.Generator, data: Any, theta: Unbounded = 100) -> Population:
+    """No biology, with the genes and the depths of `data`: a path, a public set's name or counts."""
+    counts = read_checked(data)[1] if isinstance(data, str) or hasattr(data, "__fspath__") else as_counts(data)
+    if not counts.depth.any():
+        raise InputError("matched_null needs data that have counts")
+    fractions = counts.gene_totals / counts.gene_totals.sum()
+    return _uniform(counts.depth[counts.depth > 0], fractions, theta, counts.genes.astype(str))
+
+
+@Simulation
+def cell_types(
+    rng: np.random.Generator,
+    cells: Several = 2000,
+    genes: Several = 5000,
+    depth: Positive = 2500,
+    depth_sd: Spread = 0.5,
+    theta: Unbounded = 10,
+    types: Several = 5,
+    markers: Count = 50,
+    fold: Positive = 4,
+) -> Population:
+    """Several cell types of equal size, each with its own raised marker genes."""
+    base = _abundances(rng, genes)
+    chosen = _marker_genes(rng, base, types * markers).reshape(types, markers)
+    names = [f"type_{number}" for number in range(types)]
+    labels = pd.Categorical.from_codes(rng.permutation(cells) % types, names)
+    return _typed(rng, _depths(rng, cells, depth, depth_sd), labels, base, list(chosen), fold, theta)
+
+
+@Simulation
+def rare(
+    rng: np.random.Generator,
+    cells: Several = 2000,
+    genes: Several = 5000,
+    depth: Positive = 2500,
+    depth_sd: Spread = 0.5,
+    theta: Unbounded = 10,
+    size: Count = 40,
+    markers: Count = 20,
+    fold: Positive = 8,
+) -> Population:
+    """A rare type of `size` cells, whose markers change by `fold`, among cells of one common type."""
+    if size >= cells:
+        raise InputError(f"rare: size is a number of cells, and must be under cells={cells}, not {size}")
+    base = _abundances(rng, genes)
+    chosen = [np.array([], int), _marker_genes(rng, base, markers)]
+    labels = pd.Categorical.from_codes((rng.permutation(cells) < size).astype(int), ["common", "rare"])
+    return _typed(rng, _depths(rng, cells, depth, depth_sd), labels, base, chosen, fold, theta, "rare")
+
+
+@Simulation
+def low_rna(
+    rng: np.random.Generator,
+    cells: Several = 2000,
+    genes: Several = 5000,
+    depth: Positive = 2500,
+    depth_sd: Spread = 0.5,
+    theta: Unbounded = 10,
+    share: Share = 0.2,
+    rna: Share = 0.2,
+    markers: Count = 50,
+    fold: Positive = 10,
+) -> Population:
+    """A `share` of the cells is a type with `rna` times the usual RNA, so its low depth is biology."""
+    base = _abundances(rng, genes)
+    chosen = [np.array([], int), _marker_genes(rng, base, markers)]
+    is_low = rng.permutation(cells) < max(round(share * cells), 1)
+    labels = pd.Categorical.from_codes(is_low.astype(int), ["common", "low_rna"])
+    depths = _depths(rng, cells, depth, depth_sd) * np.where(is_low, rna, 1)
+    return _typed(rng, depths, labels, base, chosen, fold, theta)
+
+
+def _depths(rng: np.random.Generator, cells: int, median: float, sd: float) -> Floats:
+    return rng.lognormal(np.log(median), sd, cells)
+
+
+def _abundances(rng: np.random.Generator, genes: int) -> Floats:
+    abundance = rng.lognormal(0, ABUNDANCE_SD, genes)
+    return abundance / abundance.sum()
+
+
+def _marker_genes(rng: np.random.Generator, base: Floats, count: int) -> Ints:
+    """From the more abundant half: a change in a gene that is hardly ever seen would be no marker."""
+    candidates = np.argsort(-base)[: len(base) // 2]
+    if count > len(candidates):
+        raise InputError(f"{count} marker genes need genes={2 * count} or more, or fewer markers")
+    return rng.choice(candidates, count, replace=False)
+
+
+def _uniform(depth: Floats, fractions: Floats, theta: float, genes: pd.Index | None = None) -> Population:
+    labels = pd.Categorical.from_codes(np.zeros(len(depth), int), ["common"])
+    return Population(depth, labels, fractions[None], np.full(len(fractions), float(theta)), genes=genes)
+
+
+def _typed(
+    rng: np.random.Generator,
+    depth: Floats,
+    labels: pd.Categorical,
+    base: Floats,
+    markers: list[Ints],
+    fold: float,
+    theta: float,
+    rare_type: str | None = None,
+) -> Population:
+    fractions = np.tile(base, (len(markers), 1))
+    for own, genes in zip(fractions, markers, strict=True):
+        own[genes] *= fold
+    fractions /= fractions.sum(axis=1, keepdims=True)
+    is_marker = np.isin(np.arange(len(base)), np.concatenate(markers))
+    return Population(depth, labels, fractions, theta * rng.lognormal(0, THETA_SD, len(base)), is_marker, rare_type)

@@ -1,0 +1,147 @@
+"""A negative-binomial population of cells, and drawing its counts straight into sparse blocks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from vstbench.datasets.blocks import Block, MemoryStore
+from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
+from vstbench.datasets.counts import Counts
+
+CELL_TYPE = "cell_type"
+TRUE_RARE = "true_rare"
+TRUE_MARKER = "true_marker"
+
+BLOCK_CELLS = 256
+LARGE_MEAN = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A cell of type `t` has the mean count `depth * fractions[t, gene]`, and the gene's `theta`."""
+
+    depth: Floats
+    types: pd.Categorical
+    fractions: Floats
+    theta: Floats
+    #: Which genes were made to differ between the types, and which type, if any, is the rare one.
+    markers: Any = False
+    rare_type: str | None = None
+    genes: pd.Index | None = None
+
+    def annotations(self) -> AnnData:
+        """The truth, without counts."""
+        cells, genes = (_numbered(*kind) for kind in [("cell", len(self.depth)), ("gene", len(self.theta))])
+        obs = pd.DataFrame({CELL_TYPE: self.types, "true_depth": self.depth}, cells)
+        if self.rare_type is not None:
+            obs[TRUE_RARE] = self.types == self.rare_type
+        type_depth = np.bincount(self.types.codes, self.depth, len(self.fractions))
+        overall = np.average(self.fractions, axis=0, weights=type_depth)
+        columns = {"true_fraction": overall, "true_theta": self.theta, TRUE_MARKER: self.markers}
+        var = pd.DataFrame(columns, genes if self.genes is None else self.genes)
+        by_type = pd.DataFrame(self.fractions.T, var.index, self.types.categories)
+        return AnnData(obs=obs, var=var, varm={"true_fractions": by_type})
+
+    def blocks(self, rng: np.random.Generator) -> Iterator[Block]:
+        plan = chunks(len(self.depth), BLOCK_CELLS)
+        cumulative, types = self.fractions.cumsum(axis=1), self.types.codes.astype(np.int64)
+
+        def draw(work: tuple[slice, np.random.Generator]) -> Block:
+            rows, stream = work
+            room = (rows.stop - rows.start) * len(self.theta)
+            indptr = np.zeros(rows.stop - rows.start + 1, np.uint32)
+            indices, data = np.empty(room, np.uint32), np.empty(room, np.float32)
+            _draw(
+                self.depth[rows],
+                types[rows],
+                self.fractions,
+                cumulative,
+                self.theta,
+                stream,
+                indptr,
+                indices,
+                data,
+            )
+            return Block(indptr, indices[: indptr[-1]].copy(), data[: indptr[-1]].copy())
+
+        return in_order(draw, list(zip(plan, rng.spawn(len(plan)), strict=True)))
+
+    def counts(self, rng: np.random.Generator) -> Counts:
+        truth = self.annotations()
+        return Counts(MemoryStore.of(self.blocks(rng)), truth.obs, truth.var)
+
+    def anndata(self, rng: np.random.Generator) -> AnnData:
+        adata = self.annotations()
+        adata.X = sp.csr_matrix(Counts(MemoryStore.of(self.blocks(rng)), adata.obs, adata.var).tocsr(np.int32))
+        return adata
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A decorator that makes a function `(rng, **parameters) -> Population` known by its name."""
+
+    design: Callable[..., Population]
+
+    @property
+    def name(self) -> str:
+        return self.design.__name__
+
+
+def _numbered(prefix: str, count: int) -> pd.Index:
+    return pd.Index([f"{prefix}_{number}" for number in range(count)])
+
+
+@kernel
+def _draw(
+    depth: Floats,
+    types: Ints,
+    fractions: Floats,
+    cumulative: Floats,
+    theta: Floats,
+    rng: np.random.Generator,
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+) -> None:
+    """Inverse-CDF draws that jump over the zeros.
+
+    A gene's uniform gives 0 whenever it is under `exp(-mean)`. One exponential therefore says which
+    gene is the next that may be non-zero, and what is left of it is that gene's uniform.
+    """
+    end = 0
+    for cell in range(len(depth)):
+        own, running = fractions[types[cell]], cumulative[types[cell]]
+        gene, passed = 0, 0.0
+        while True:
+            reach = passed + rng.standard_exponential() / depth[cell]
+            while gene < len(own) and running[gene] <= reach:
+                gene += 1
+            if gene == len(own):
+                break
+            mean, alpha = depth[cell] * own[gene], 1 / theta[gene]
+            if mean > LARGE_MEAN:  # inversion would be slow, and such a gene is never jumped over
+                count = rng.poisson(mean * alpha * rng.standard_gamma(theta[gene]) if alpha else mean)
+            else:
+                count = _quantile(np.exp((running[gene] - own[gene] - reach) * depth[cell]), mean, alpha)
+            if count:
+                indices[end], data[end] = gene, count
+                end += 1
+            passed = running[gene]
+            gene += 1
+        indptr[cell + 1] = end
+
+
+@kernel
+def _quantile(uniform: float, mean: float, alpha: float) -> int:
+    mass = np.exp(-np.log1p(alpha * mean) / alpha if alpha else -mean)
+    count, ratio = 0, mean / (1 + alpha * mean)
+    while uniform > mass > 1e-18:
+        uniform -= mass
+        mass *= ratio * (1 + alpha * count) / (count + 1)
+        count += 1
+    return count

@@ -1,0 +1,52 @@
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import vstbench as vb
+from vstbench.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real data and R's results belong in ../shared, which is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def real(shared):
+    return cache(lambda name: vb.read(shared / "data" / f"{name}.h5ad"))
+
+
+@pytest.fixture
+def counts():
+    """300 cells by 500 genes of negative-binomial counts with varied depths, made without vstbench."""
+    rng = np.random.default_rng(1)
+    mean = np.outer(rng.lognormal(0, 0.5, 300), rng.lognormal(-0.5, 1.5, 500))
+    mean[:100, :25] *= 5
+    return rng.negative_binomial(5, 5 / (5 + mean))
+
+
+@pytest.fixture
+def command(capsys, caplog, monkeypatch, tmp_path):
+    """Run the command line in a scratch folder, and return its status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return call

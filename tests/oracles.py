@@ -1,0 +1,34 @@
+"""The definitions in dense NumPy, sharing no code with the package."""
+
+import numpy as np
+
+SIX = ["log1p", "standardised", "pflogpf", "pearson", "sctransform_v1", "sctransform_v2"]
+
+
+def log1p(y, target=None):
+    depth = y.sum(axis=1, keepdims=True)
+    return np.log1p(y * (target or depth.mean()) / depth)
+
+
+def pflogpf(y):
+    return log1p(y) - log1p(y).mean(axis=1, keepdims=True)
+
+
+def pearson(y, theta=100):
+    mu = np.outer(y.sum(axis=1), y.sum(axis=0)) / y.sum()
+    return np.clip((y - mu) / np.sqrt(mu + mu**2 / theta), -np.sqrt(len(y)), np.sqrt(len(y)))
+
+
+def filtered(y):
+    y = y[:, (y > 0).sum(axis=0) >= 5]
+    return y[y.sum(axis=1) > 0]
+
+
+def pca(values, n):
+    left, singular, right = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+    return (left * singular)[:, :n], right[:n].T, singular[:n] ** 2 / (len(values) - 1)
+
+
+def r_squared(predictors, target):
+    design = np.c_[np.ones(len(target)), predictors]
+    return 1 - np.var(target - design @ np.linalg.lstsq(design, target)[0]) / np.var(target)

@@ -1,0 +1,164 @@
+import gzip
+import shutil
+
+import anndata as ad
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+import scipy.sparse as sp
+from scipy.io import mmwrite
+
+import vstbench as vb
+
+
+def same_counts(actual, expected):
+    assert (sp.csr_matrix(actual.X) != sp.csr_matrix(expected.X)).nnz == 0
+    assert list(actual.obs_names) == list(expected.obs_names)
+
+
+def raw(data):
+    return np.asarray(vb.normalize(data, "raw"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A 10x folder of three cells, four genes and an antibody."""
+    mmwrite(tmp_path / "matrix.mtx", sp.coo_matrix(np.arange(15).reshape(5, 3)))
+    (tmp_path / "barcodes.tsv").write_text("A-1\nC-1\nG-1\n")
+    genes = [f"id{i}\t{name}\tGene Expression\n" for i, name in enumerate(["NA", "007", "X", "X"])]
+    (tmp_path / "features.tsv").write_text("".join(genes) + "ab\tCD3\tAntibody Capture\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["10x_v2_mtx", "10x_v3_mtx", "10x_v2.h5", "10x_v3.h5"])
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_10x_agrees_with_scanpy(shared, name):
+    path = shared / "data" / "formats" / name
+    expected = sc.read_10x_mtx(path) if path.is_dir() else sc.read_10x_h5(path)
+    expected.var_names_make_unique()
+    adata = vb.read(path)
+    same_counts(adata, expected)
+    assert list(adata.var_names) == list(expected.var_names)
+    assert list(adata.var["gene_ids"]) == list(expected.var["gene_ids"])
+
+
+def test_an_old_h5ad(shared, real):
+    assert (vb.read(shared / "data/formats/zheng_gemcode_control.h5ad").X != real("ercc_zheng").X).nnz == 0
+
+
+def test_genomes_are_chosen_not_guessed(shared):
+    path = shared / "data/formats/10x_v2_multiple_genomes.h5"
+    with pytest.raises(vb.InputError, match="another_genome, hg19_chr21"):
+        vb.read(path)
+    assert vb.read(path, genome="hg19_chr21").shape == (12, 343)
+
+
+def test_antibodies_are_left_out_with_notice(shared, caplog):
+    assert vb.read(shared / "data/originals/pbmc_1k_protein_v3_raw_feature_bc_matrix.h5").shape == (747, 244)
+    assert "17 features that are not genes: Antibody Capture" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda name, text: (name, text),
+        lambda name, text: (f"GSM1_{name}.gz", gzip.compress(text)),
+        lambda name, text: (name, text.replace(b"\n", b"\r\n")),
+        lambda name, text: (name, text if "mtx" in name else b"\xef\xbb\xbf" + text + b"\n\n"),
+    ],
+)
+def test_a_folder_as_people_save_it(folder, rewrite):
+    for file in list(folder.iterdir()):
+        name, text = rewrite(file.name, file.read_bytes())
+        file.unlink()
+        (folder / name).write_bytes(text)
+    adata = vb.read(folder)
+    np.testing.assert_array_equal(adata.X.toarray(), np.arange(12).reshape(4, 3).T)
+    assert (list(adata.obs_names), list(adata.var_names)) == (["A-1", "C-1", "G-1"], ["NA", "007", "X", "X-1"])
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda f: (f / "barcodes.tsv").write_text("A-1\nC-1\n"), "barcodes.tsv has 2 rows, where matrix.mtx needs 3"),
+        (lambda f: (f / "matrix.mtx").write_text((f / "matrix.mtx").read_text()[:-14]), "matrix.mtx is damaged"),
+        (lambda f: (f / "features.tsv").unlink(), "no features.tsv"),
+        (lambda f: shutil.copy(f / "matrix.mtx", f / "b_matrix.mtx"), "several samples"),
+    ],
+)
+def test_a_damaged_folder_is_refused(folder, damage, cause):
+    damage(folder)
+    with pytest.raises(vb.InputError, match=cause):
+        vb.read(folder)
+
+
+def test_other_files_are_refused(tmp_path, counts):
+    (tmp_path / "text.h5ad").write_text("a,b")
+    h5py.File(tmp_path / "other.h5", "w").close()
+    ad.AnnData(counts).write_h5ad(cut := tmp_path / "cut.h5ad")
+    cut.write_bytes(cut.read_bytes()[:5000])
+    for name, cause in ("text.h5ad", "not an h5ad"), ("other.h5", "neither"), ("cut.h5ad", "cannot be read"):
+        with pytest.raises(vb.InputError, match=f"{name}: .*{cause}"):
+            vb.read(tmp_path / name)
+
+
+@pytest.mark.parametrize("layer", ["counts", "raw"])
+def test_normalised_x_points_to_the_counts(tmp_path, counts, layer):
+    adata = ad.AnnData(np.log1p(counts))
+    if layer == "raw":
+        adata.raw = ad.AnnData(sp.csr_matrix(counts))
+    else:
+        adata.layers[layer] = counts
+    adata.write_h5ad(path := tmp_path / "logged.h5ad")
+    with pytest.raises(vb.InputError, match=f"already normalised.*layer '{layer}'"):
+        vb.read(path)
+    np.testing.assert_array_equal(raw(vb.read(path, layer=layer)), counts)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"), [(-1, "negative"), (np.nan, "NaN"), (np.inf, "infinite"), (0.5, "normalised")]
+)
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array, sp.csc_array])
+def test_a_bad_value_is_located(counts, layout, value, cause):
+    y = counts.astype(float)
+    y[7, 11] = value
+    with pytest.raises(vb.InputError, match=f"{cause}.*cell 7, gene 11"):
+        vb.normalize(layout(y))
+
+
+def test_fractional_counts_that_are_declared_stay_unrounded(counts):
+    adata = ad.AnnData(counts * 0.75, uns={"fractional_counts": True})
+    np.testing.assert_array_equal(raw(adata), counts * 0.75)
+    assert set(vb.run(adata, "log1p", "depth.false_de,rare")["status"]) == {"undefined"}
+
+
+def test_empty_cells_are_refused_by_name(counts):
+    counts[4] = 0
+    with pytest.raises(vb.InputError, match="no counts.*cell4"):
+        vb.normalize(pd.DataFrame(counts).add_prefix("cell", axis=0))
+
+
+def test_untidy_sparse_matrices_are_read_and_left_as_they_are():
+    data, indices = np.array([200, 0, 100, 4, 1], np.uint8), np.array([2, 1, 2, 1, 0])
+    for matrix in sp.csr_matrix((data, indices, [0, 3, 5])), sp.coo_matrix((data, ([0, 0, 0, 1, 1], indices))):
+        z = vb.normalize(matrix, "raw")
+        np.testing.assert_array_equal(z, [[0, 0, 300], [1, 4, 0]])
+        assert z.tocsr().nnz == 3
+        assert matrix.data.tolist() == [200, 0, 100, 4, 1]
+
+
+@pytest.mark.parametrize("layout", [sp.csr_matrix, sp.csc_matrix])
+def test_indices_outside_the_shape_are_refused(counts, layout):
+    matrix = layout(counts)
+    matrix.indices[5] = 10**6
+    with pytest.raises(vb.InputError, match="damaged"):
+        vb.normalize(matrix)
+
+
+def test_views_and_backed_data(tmp_path, counts):
+    adata = ad.AnnData(sp.csr_matrix(counts))
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    np.testing.assert_array_equal(raw(adata[::2]), counts[::2])
+    np.testing.assert_array_equal(raw(ad.read_h5ad(tmp_path / "a.h5ad", backed="r")), counts)
