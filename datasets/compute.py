@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import suppress
 from functools import cache, reduce
 from operator import iadd
 from typing import Any, TypeVar, cast
@@ -13,8 +13,11 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from joblib import cpu_count
+from numba.core import event
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
+
+from vstbench.datasets.errors import log
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -29,14 +32,32 @@ F = TypeVar("F", bound=Callable[..., Any])
 _THREAD_NAME = "vstbench"
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile and cache a loop. It may call only kernels of its own file: the cache watches no other."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder is writable, the user's own cache included
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def summing_kernel(function: F) -> F:
     """A kernel whose sums may be reordered into vector instructions."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})(function))
+    return kernel(function, fastmath={"reassoc"})
+
+
+class _CompilationNotice(event.Listener):
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("vstbench."):
+            self.given = True
+            log.warning("Compiling numerical code, which takes a few seconds and is kept for later runs")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())
 
 
 @cache
@@ -80,8 +101,9 @@ def total(parts: Iterable[Floats]) -> Floats:
 
 
 def chunks(length: int, size: int) -> list[slice]:
-    size = max(size, 1)
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+    """Runs of at most `size`, as even as can be."""
+    count = -(-length // max(size, 1))
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
 
 
 @cache
@@ -91,6 +113,24 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def serial_blas() -> AbstractContextManager[object]:
-    """Threaded BLAS would round differently for each thread count, and fight our own threads."""
-    return _libraries().limit(limits=1, user_api="blas")
+class _SerialBlas:
+    """The limit holds for the whole process, so it is lifted only when its last user leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _libraries().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+#: Threaded BLAS would round differently for each thread count, and fight our own threads.
+serial_blas = _SerialBlas()

@@ -8,11 +8,12 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from vstbench.datasets.blocks import Block, MemoryStore, Store, offsets_of, plan_blocks
-from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, in_order, total
+from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, for_each, in_order, total
 from vstbench.datasets.errors import InputError
-from vstbench.datasets.margins import GeneProfile, gene_sums, margins
+from vstbench.datasets.margins import GeneProfile, cell_totals, gene_sums, gene_totals
 
 R = TypeVar("R")
 
@@ -123,31 +124,37 @@ class Counts:
         """Call `function(block, its rows)` for each block, on threads; the results come in order."""
         return in_order(lambda rows: function(self.rows(rows), rows), self.blocks)
 
-    def tocsr(self, dtype: type = np.float64) -> sp.csr_array:
-        """A copy as a SciPy matrix."""
-        blocks = self.map(lambda block, _: block.tocsr(self.n_genes, block.data.astype(dtype)))
-        return sp.vstack(list(blocks), format="csr")
+    def tocsr(
+        self, dtype: DTypeLike = np.float64, entries: Callable[[Block, slice], Floats] | None = None
+    ) -> sp.csr_array:
+        """A copy as a SciPy matrix; or, in the counts' places, what `entries` makes of each block."""
+        counts = self if self.kept_genes is None else self.load()
+        offsets = counts.offsets.astype(sp.get_index_dtype(maxval=counts.offsets[-1]))
+        indices, data = np.empty(offsets[-1], offsets.dtype), np.empty(offsets[-1], dtype)
+
+        def fill(rows: slice) -> None:
+            block, places = counts.rows(rows), slice(offsets[rows.start], offsets[rows.stop])
+            indices[places] = block.indices.view(np.int32)
+            data[places] = block.data if entries is None else entries(block, rows)
+
+        for_each(fill, counts.blocks)
+        return sp.csr_array((data, indices, offsets), shape=self.shape)
 
     def toarray(self) -> Floats:
         return self.tocsr().toarray()
 
-    @property
+    @cached_property
     def depth(self) -> Floats:
         """Each cell's total."""
-        return self._margins[0]
+        return np.concatenate(list(self.map(lambda block, _: cell_totals(block.indptr, block.data))))
 
-    @property
+    @cached_property
     def gene_totals(self) -> Floats:
-        return self._margins[1]
+        return total(self.map(lambda block, _: gene_totals(block.indices, block.data, self.n_genes)))
 
     @cached_property
     def profile(self) -> GeneProfile:
         return GeneProfile.of(total(self.map(lambda block, _: gene_sums(block, self.n_genes))), self.n_cells)
-
-    @cached_property
-    def _margins(self) -> tuple[Floats, Floats]:
-        depth = np.empty(self.n_cells)
-        return depth, total(self.map(lambda block, rows: margins(*block, self.n_genes, depth[rows])))
 
     @cached_property
     def _columns(self) -> Ints:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vstbench.datasets.blocks import Block
-from vstbench.datasets.compute import Floats, Ints, kernel
+from vstbench.datasets.compute import Floats, Ints, kernel, summing_kernel
+
+_SMALL_LOGS = np.log1p(np.arange(256))
 
 
 class GeneProfile(NamedTuple):
@@ -26,30 +28,36 @@ class GeneProfile(NamedTuple):
 
 def gene_sums(block: Block, n_genes: int) -> Floats:
     """For each gene, the sums that make its profile."""
-    return _gene_sums(block.indices, block.data, np.log1p(block.data, dtype=np.float64), n_genes)
+    return _gene_sums(block.indices, block.data, _SMALL_LOGS, n_genes)
 
 
 @kernel
-def _gene_sums(indices: Ints, data: Floats, logs: Floats, n_genes: int) -> Floats:
+def _gene_sums(indices: Ints, data: Floats, small_logs: Floats, n_genes: int) -> Floats:
     sums = np.zeros((n_genes, 4))
     for k in range(len(data)):
-        gene, count, log = indices[k], np.float64(data[k]), logs[k]
+        gene, count = indices[k], np.float64(data[k])
+        small = np.uint8(min(count, 255.0))
         sums[gene, 0] += 1
         sums[gene, 1] += count
         sums[gene, 2] += count * count
-        sums[gene, 3] += log
+        sums[gene, 3] += small_logs[small] if small == count else np.log1p(count)
     return sums
 
 
 @kernel
-def margins(indptr: Ints, indices: Ints, data: Floats, n_genes: int, depth: Floats) -> Floats:
-    """Fill `depth` with the cells' totals, and return the genes'."""
-    gene_totals = np.zeros(n_genes)
-    for row in range(len(depth)):
-        cell_total = 0.0
-        for k in range(indptr[row], indptr[row + 1]):
-            count = np.float64(data[k])
-            cell_total += count
-            gene_totals[indices[k]] += count
-        depth[row] = cell_total
-    return gene_totals
+def gene_totals(indices: Ints, data: Floats, n_genes: int) -> Floats:
+    totals = np.zeros(n_genes)
+    for k in range(len(data)):
+        totals[indices[k]] += data[k]
+    return totals
+
+
+@summing_kernel
+def cell_totals(indptr: Ints, data: Floats) -> Floats:
+    totals = np.empty(len(indptr) - 1)
+    for row in range(len(totals)):
+        cell, total = data[indptr[row] : indptr[row + 1]], 0.0
+        for k in range(len(cell)):
+            total += cell[k]
+        totals[row] = total
+    return totals

@@ -57,7 +57,7 @@ class Method(BaseEstimator):
         counts = as_counts(data)
         refuse_empty_cells(counts)
         self.genes_in_, self.modelled_ = counts.genes, np.arange(counts.n_genes)
-        with serial_blas():
+        with serial_blas:
             self.learn(counts)
         return self
 

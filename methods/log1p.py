@@ -3,11 +3,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from vstbench.datasets.blocks import Block
-from vstbench.datasets.compute import Floats, Selection
+from vstbench.datasets.compute import Floats, Ints, Selection, kernel
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.parameters import OptionalPositive
 from vstbench.methods.base import Method
 from vstbench.methods.matrix.formula import Formula, FormulaValues
+
+TABULATED = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +22,9 @@ class ShiftedLog(Formula):
         return ShiftedLog(self.scale[cells])
 
     def entries(self, block: Block, rows: slice) -> Floats:
-        scaled = block.spread(self.scale[rows])
-        scaled *= block.data
-        return np.log1p(scaled, out=scaled)
+        # Nearly all counts are small, so a few logs for each cell serve most of its entries.
+        scale = self.scale[rows]
+        return _looked_up(block.indptr, block.data, scale, np.log1p(np.outer(scale, np.arange(TABULATED))))
 
 
 class Log1p(Method):
@@ -38,3 +40,14 @@ class Log1p(Method):
 
     def apply(self, counts: Counts) -> FormulaValues:
         return FormulaValues(counts, ShiftedLog(self.target_ / counts.depth))
+
+
+@kernel
+def _looked_up(indptr: Ints, data: Floats, scale: Floats, table: Floats) -> Floats:
+    logs = np.empty(len(data))
+    for row in range(len(scale)):
+        own = table[row]
+        for k in range(indptr[row], indptr[row + 1]):
+            small = np.uint8(min(data[k], np.float32(TABULATED - 1)))
+            logs[k] = own[small] if small == data[k] else np.log1p(data[k] * scale[row])
+    return logs

@@ -72,7 +72,7 @@ def _similar_cells(counts: Counts, at_least: int, rng: np.random.Generator) -> I
         observed = block.tocsr(len(genes)).toarray() / np.maximum(counts.depth[rows, None], 1)
         return _unit_rows((observed - shares) / np.sqrt(shares))  # a direction says nothing of depth
 
-    with serial_blas(), warnings.catch_warnings(action="ignore"):  # kmeans2's, about an empty cluster
+    with serial_blas, warnings.catch_warnings(action="ignore"):  # kmeans2's, about an empty cluster
         gram = total(abundant.map(lambda block, rows: (part := departures(block, rows)).T @ part))
         axes = np.linalg.eigh(gram).eigenvectors[:, -HOST_DIMENSIONS:]
         points = _unit_rows(np.vstack(list(abundant.map(lambda block, rows: departures(block, rows) @ axes))))

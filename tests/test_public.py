@@ -78,7 +78,8 @@ def test_the_published_bytes_give_the_reference_counts(shared, monkeypatch, name
     monkeypatch.delattr(pooch, "retrieve")
     adata, expected = vb.read(name), ad.read_h5ad(shared / "data" / f"{name}.h5ad")
     assert list(adata.obs_names) == list(expected.obs_names)
-    assert list(adata.var_names) == list(expected.var_names)
+    # R numbers a repeated name with a dot, and anndata with a dash.
+    assert list(adata.var_names.str.replace(".", "-")) == list(expected.var_names.str.replace(".", "-"))
     assert abs(adata.X - expected.X).max() < 1e-6
     for column in [] if name == "pbmc3k" else expected.obs:
         assert list(map(str, adata.obs[column])) == list(map(str, expected.obs[column])), column

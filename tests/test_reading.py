@@ -136,7 +136,7 @@ def test_fractional_counts_that_are_declared_stay_unrounded(counts):
 
 def test_empty_cells_are_refused_by_name(counts):
     counts[4] = 0
-    with pytest.raises(vb.InputError, match="no counts.*cell4"):
+    with pytest.raises(vb.InputError, match=r"no counts.*cell4"):
         vb.normalize(pd.DataFrame(counts).add_prefix("cell", axis=0))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from vstbench.datasets.blocks import Block, plan_blocks
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, in_order, kernel, serial_blas, total
@@ -81,16 +82,16 @@ class FormulaValues(Values):
         _scatter(block.indptr, block.indices, self.formula.entries(block, rows), dense)
         return dense
 
-    def tocsr(self) -> sp.csr_array:
+    def tocsr(self, dtype: DTypeLike) -> sp.csr_array:
         if isinstance(self.formula, DenseFormula):
             raise InputError("this method gives zero counts non-zero values, so it has no sparse form")
-        return sp.vstack(list(in_order(self._sparse_part, self.counts.blocks)), format="csr")
+        return self.counts.tocsr(dtype, self.formula.entries)
 
     @cached_property
     def background(self) -> Background | None:
         if not isinstance(self.formula, DenseFormula):
             return None
-        with serial_blas():
+        with serial_blas:
             return Background(self.formula.covariate, self.formula.pieces(self.shape[1]))
 
     @cached_property

@@ -71,9 +71,9 @@ class Normalised:
             dense = dense[:, repeats.ravel()]
         return dense.reshape(rows.shape + columns.shape)[()]
 
-    def tocsr(self) -> sp.csr_matrix:
+    def tocsr(self, dtype: DTypeLike = np.float64) -> sp.csr_matrix:
         """The values as a sparse matrix, for a method that keeps zeros."""
-        return sp.csr_matrix(self.values.tocsr())
+        return sp.csr_matrix(self.values.tocsr(dtype))
 
     def gene_variance(self) -> pd.Series:
         """The variance (divisor: cells less one) of each input gene; NaN for those not modelled."""

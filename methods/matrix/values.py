@@ -15,7 +15,7 @@ from vstbench.datasets.compute import EVERY, Floats, Selection, chunks, for_each
 from vstbench.datasets.errors import InputError
 from vstbench.methods.matrix.background import Background
 
-DENSE_ENTRIES = 2**19
+DENSE_ENTRIES = 2**18
 ROUNDING = 1e-12
 
 
@@ -58,8 +58,8 @@ class Values(ABC):
         for_each(fill, self.dense_blocks())
         return dense
 
-    def tocsr(self) -> sp.csr_array:
-        return sp.vstack(list(in_order(lambda rows: sp.csr_array(self.rows(rows)), self.dense_blocks())))
+    def tocsr(self, dtype: DTypeLike) -> sp.csr_array:
+        return sp.vstack(list(in_order(lambda rows: sp.csr_array(self.rows(rows), dtype=dtype), self.dense_blocks())))
 
     @cached_property
     def moments(self) -> Moments:
@@ -87,12 +87,12 @@ class Values(ABC):
         parts, background = self.parts(reuse), self.background
 
         def times(by_gene: Floats) -> Floats:
-            with serial_blas():
+            with serial_blas:
                 product = np.concatenate(list(in_order(lambda part: part[1]() @ by_gene, parts)))
             return product if background is None else product + _by_column(background.times, by_gene)
 
         def transposed_times(by_cell: Floats) -> Floats:
-            with serial_blas():
+            with serial_blas:
                 product = total(in_order(lambda part: part[1]().T @ by_cell[part[0]], parts))
             return product if background is None else product + _by_column(background.transposed_times, by_cell)
 

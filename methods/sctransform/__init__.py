@@ -133,7 +133,9 @@ class SCTransformV2(SCTransform):
         return counts.profile.variance > counts.profile.mean
 
     def _fit_genes(self, sample: Counts, genes: Ints, depth: Floats, counts: Counts) -> GeneFits:
-        fits = fit_offset_model(sample.take(genes=genes), depth, *(m[genes] for m in sample.profile[1:3]))
+        fits = fit_offset_model(
+            sample.take(genes=genes), depth, sample.profile.mean[genes], sample.profile.variance[genes]
+        )
         mean, variance = counts.profile.mean[genes], counts.profile.variance[genes]
         fits.theta[mean**2 / (variance - mean) < fits.theta / 1000] = np.inf
         return fits

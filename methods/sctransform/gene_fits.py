@@ -1,23 +1,18 @@
-"""Each gene's own negative-binomial fit.
-
-A sum over cells splits in two: a smooth function of depth over all cells, taken by quadrature, and a
-correction from the non-zero counts. A Newton step so costs `O(gene's non-zeros + nodes)`, not `O(cells)`.
-"""
+"""Each gene's own negative-binomial fit."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from vstbench.datasets.blocks import plan_blocks
-from vstbench.datasets.compute import Floats, Ints, in_order, kernel
+from vstbench.datasets.blocks import Block
+from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel, total
 from vstbench.datasets.counts import Counts
-from vstbench.methods.matrix import chebyshev
 from vstbench.methods.residuals import LN10
 from vstbench.methods.sctransform import likelihood
+from vstbench.methods.sctransform.gene_sums import GeneSums
 
-SEGMENT_WIDTH = 2.0  # in log depth
-CHUNK_ENTRIES = 2**16
+CHUNK_GENES = 500
 
 
 class GeneFits(NamedTuple):
@@ -30,60 +25,48 @@ def fit_slope_model(counts: Counts, depth: Floats) -> GeneFits:
     """A Poisson regression on log depth, and then theta at its means."""
     centre = np.log(depth).mean()
     x = np.log(depth) - centre
-    nodes, weights, half_width = _quadrature(x)
-    steepest = 12 / half_width  # the quadrature holds up to here; only a gene with no finite fit goes beyond
+    sums = GeneSums.of(counts, x)
+    steepest = 12 / sums.half_width  # the nodes serve up to here; only a gene with no finite fit goes beyond
+    level, power = _by_gene(
+        counts, lambda genes: likelihood.poisson_fits(sums.nodes, sums.weights, sums.count_weights[genes], steepest)
+    ).T.copy()
 
-    def fit(_: slice, indptr: Ints, cells: Ints, data: Floats) -> Floats:
-        return likelihood.slope_fits(indptr, x[cells], data, nodes, weights, steepest)
+    def misfit(block: Block, rows: slice) -> Floats:
+        """Too steep a function of depth for the nodes, so it takes a pass of its own."""
+        return _misfit(*block, x[rows], level, power)
 
-    theta, level, power = _by_gene(counts)(fit).T
-    return GeneFits(theta, level - power * centre, power * LN10)
+    with np.errstate(divide="ignore"):
+        start = counts.n_cells / (total(counts.map(misfit)) + (counts.n_cells - sums.above[:, 0]))
+
+    def fit_theta(genes: slice) -> Floats:
+        mu = np.exp(level[genes, None] + power[genes, None] * sums.nodes)
+        return likelihood.newton_thetas(
+            start[genes], mu, sums.weights, sums.count_weights[genes], *sums.histograms(genes)
+        )
+
+    return GeneFits(_by_gene(counts, fit_theta), level - power * centre, power * LN10)
 
 
 def fit_offset_model(counts: Counts, depth: Floats, mean: Floats, variance: Floats) -> GeneFits:
     """Means proportional to depth: the dispersion by Cox-Reid, and the intercept at the dispersions' trend."""
-    log_nodes, weights, _ = _quadrature(np.log(depth))
-    nodes, each_gene = np.exp(log_nodes), _by_gene(counts)
+    sums = GeneSums.of(counts, np.log(depth))
+    depths = np.exp(sums.nodes)
 
-    def fit(alpha: Floats, with_dispersion: bool) -> Floats:
-        return each_gene(
-            lambda genes, indptr, cells, data: likelihood.offset_fits(
-                indptr, depth[cells], data, nodes, weights, alpha[genes], with_dispersion
-            )
-        ).T
+    def rates(alpha: Floats) -> Floats:
+        return likelihood.rates(alpha, depths, sums.weights, sums.count_weights)
 
-    rate, theta = fit(np.maximum((variance - mean / depth.mean()) / mean**2, 0), True)
-    rate, _ = fit(_trend(rate, 1 / theta), False)
-    return GeneFits(theta, np.log(rate), np.full(len(rate), LN10))
-
-
-def _by_gene(counts: Counts) -> Callable[[Callable[[slice, Ints, Ints, Floats], Floats]], Floats]:
-    """A runner that hands chunks of genes, as CSC arrays, to a function on threads."""
-    columns = counts.tocsr(np.float32).tocsc()
-    offsets = columns.indptr.astype(np.int64)
-
-    def run(function: Callable[[slice, Ints, Ints, Floats], Floats]) -> Floats:
-        def chunk(genes: slice) -> Floats:
-            indptr = offsets[genes.start : genes.stop + 1]
-            entries = slice(indptr[0], indptr[-1])
-            return function(genes, indptr - indptr[0], columns.indices[entries], columns.data[entries].astype(float))
-
-        return np.vstack(list(in_order(chunk, plan_blocks(offsets, CHUNK_ENTRIES))))
-
-    return run
+    rate = rates(np.maximum((variance - mean / depth.mean()) / mean**2, 0))
+    theta = _by_gene(
+        counts,
+        lambda genes: likelihood.cox_reid_thetas(
+            np.outer(rate[genes], depths), sums.weights, sums.count_weights[genes], *sums.histograms(genes)
+        ),
+    )
+    return GeneFits(theta, np.log(rates(_trend(rate, 1 / theta))), np.full(len(rate), LN10))
 
 
-def _quadrature(x: Floats) -> tuple[Floats, Floats, float]:
-    """Nodes and weights that sum a smooth function over the points `x`, and half a segment's width."""
-    levels, times = np.unique(x, return_counts=True)
-    n_segments = int(np.ptp(levels) // SEGMENT_WIDTH) + 1
-    cuts = np.searchsorted(levels, np.linspace(levels[0], levels[-1], n_segments + 1)[1:-1])
-    nodes, weights = [], []
-    for points, multiplicity in zip(np.split(levels, cuts), np.split(times, cuts), strict=True):
-        few = len(points) <= chebyshev.RANK
-        nodes.append(points if few else chebyshev.nodes(points))
-        weights.append(multiplicity if few else multiplicity @ chebyshev.basis(points))
-    return np.concatenate(nodes), np.concatenate(weights, dtype=float), np.ptp(levels) / n_segments / 2
+def _by_gene(counts: Counts, fit: Callable[[slice], Floats]) -> Floats:
+    return np.concatenate(list(in_order(fit, chunks(counts.n_genes, CHUNK_GENES))))
 
 
 def _trend(abundance: Floats, alpha: Floats) -> Floats:
@@ -115,3 +98,14 @@ def _running_medians(ranked: Ints, padded_weights: Floats) -> Ints:
                 break
         medians[centre] = position
     return medians
+
+
+@kernel
+def _misfit(indptr: Ints, indices: Ints, data: Floats, x: Floats, level: Floats, power: Floats) -> Floats:
+    """For each gene, the sum of `(y / mu - 1)**2` over its non-zero counts."""
+    sums = np.zeros(len(level))
+    for row in range(len(x)):
+        for k in range(indptr[row], indptr[row + 1]):
+            gene = indices[k]
+            sums[gene] += (data[k] * np.exp(-level[gene] - power[gene] * x[row]) - 1) ** 2
+    return sums

@@ -1,0 +1,78 @@
+"""All that the likelihoods need of the counts, gathered block by block.
+
+A sum over cells of a smooth function of depth is a weighted sum over a few nodes, and so is one that is
+weighted by a gene's counts. The counts' own values enter through a histogram. A Newton step then costs
+`O(nodes)` whatever the number of cells, and the counts are never turned into columns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from vstbench.datasets.blocks import plan_blocks
+from vstbench.datasets.compute import Floats, Ints, in_order, kernel
+from vstbench.datasets.counts import Counts
+from vstbench.methods.matrix import chebyshev
+
+SEGMENT_WIDTH = 1.5  # in log depth
+TALLIED = 64
+BLOCK_ENTRIES = 2**20
+
+
+class GeneSums(NamedTuple):
+    #: `weights @ f(nodes)` sums `f(x)` over the cells, and `count_weights[gene] @ f(nodes)` sums `y * f(x)`.
+    nodes: Floats
+    weights: Floats
+    count_weights: Floats
+    half_width: float
+    #: For each gene, how many counts exceed 0, 1, ... below `TALLIED`, and how often each larger one occurs.
+    above: Floats
+    large: sp.csr_array
+
+    @classmethod
+    def of(cls, counts: Counts, x: Floats) -> "GeneSums":
+        levels, level_of, times = np.unique(x, return_inverse=True, return_counts=True)
+        n_segments = int(np.ptp(levels) // SEGMENT_WIDTH) + 1
+        width = np.ptp(levels) / n_segments
+        cuts = np.unique(np.searchsorted(levels, levels[0] + width * np.arange(1, n_segments)))
+        segments = np.split(levels, cuts)
+        nodes = np.concatenate([chebyshev.nodes(segment) for segment in segments])
+        basis = np.vstack([chebyshev.basis(segment) for segment in segments])
+        weights = np.add.reduceat(basis * times[:, None], [0, *cuts]).ravel()
+        segment_of = np.searchsorted(cuts, np.arange(len(levels)), side="right")
+
+        def block_sums(rows: slice) -> tuple[Floats, Floats, sp.csr_array]:
+            block, own = counts.rows(rows), level_of[rows]
+            weighted = np.zeros((len(segments), counts.n_genes, chebyshev.RANK))
+            tally = np.zeros((TALLIED, counts.n_genes))
+            _accumulate(*block, basis[own], segment_of[own], weighted, tally)
+            large = np.flatnonzero(block.data > TALLIED)
+            places = block.indices[large], block.data[large].astype(np.int64)
+            return weighted, tally, sp.csr_array((np.ones(len(large)), places), shape=(counts.n_genes, 2**62))
+
+        parts = in_order(block_sums, plan_blocks(counts.offsets, BLOCK_ENTRIES))
+        weighted, tally, large = next(parts)
+        for part in parts:
+            weighted, tally, large = weighted + part[0], tally + part[1], large + part[2]
+        above = np.ascontiguousarray(tally[::-1].cumsum(axis=0)[::-1].T)
+        return cls(nodes, weights, np.hstack(list(weighted)), width / 2, above, large)
+
+    def histograms(self, genes: slice) -> tuple[Floats, Ints, Floats, Floats]:
+        """Some genes' histograms as arrays: `above`, and CSR rows of the large counts and their frequencies."""
+        indptr = self.large.indptr[genes.start : genes.stop + 1].astype(np.int64)
+        entries = slice(indptr[0], indptr[-1])
+        return self.above[genes], indptr - indptr[0], self.large.indices[entries] * 1.0, self.large.data[entries]
+
+
+@kernel
+def _accumulate(
+    indptr: Ints, indices: Ints, data: Floats, basis: Floats, segments: Ints, weighted: Floats, tally: Floats
+) -> None:
+    for row in range(len(basis)):
+        own, segment = basis[row].copy(), weighted[segments[row]]  # the copy is known not to overlap the sums
+        for k in range(indptr[row], indptr[row + 1]):
+            gene, count = indices[k], np.float64(data[k])
+            for node in range(chebyshev.RANK):
+                segment[gene, node] += count * own[node]
+            tally[np.uint8(min(count, TALLIED) - 1), gene] += 1
