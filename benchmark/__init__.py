@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 _HOMES = {
     "read": "datasets.readers",
+    "read_counts": "datasets.readers",
     "normalize": "api",
     "run": "api",
     "simulate": "api",
@@ -25,6 +26,7 @@ __all__ = [
     "normalize",
     "plant",
     "read",
+    "read_counts",
     "run",
     "simulate",
     "thin",
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from vstbench.api import normalize, plant, run, simulate, thin
     from vstbench.datasets.counts import Counts
     from vstbench.datasets.errors import InputError
-    from vstbench.datasets.readers import read
+    from vstbench.datasets.readers import read, read_counts
     from vstbench.methods.adapters import Function
     from vstbench.methods.base import Method
     from vstbench.methods.matrix.normalised import Normalised

@@ -37,6 +37,15 @@ DEFAULT_METHODS = (
 DEFAULT_METRICS = ("monotonicity", "depth", "stability", "rare")
 
 
+class PlugIn(NamedTuple):
+    """A plug-in's spec with the text of its file, which a worker on another machine may not have."""
+
+    file: Path
+    source: bytes
+    attribute: str
+    arguments: dict[str, Any]
+
+
 class MetricChoice(NamedTuple):
     """A metric with the parameters that were asked for."""
 
@@ -77,14 +86,28 @@ def summary(item: object) -> str:
 
 def make_method(method: Any) -> Method:
     """A new, unfitted method from a spec, a `Method`, a function, or an object with `fit` and `transform`."""
+    if isinstance(method := portable(method), PlugIn):
+        return _adapt(_attribute(method), method.arguments, method.attribute)
     if not isinstance(method, str):
         return _adapt(method, {}, method_label(method))
     name, arguments = specs.parse(method)
-    path, colon, attribute = name.rpartition(":")
-    if colon or name.lower().endswith(".py"):
-        return _adapt(_plug_in(path, attribute), arguments, attribute)
     aliases = {alias: kind for kind in methods().values() for alias in kind.aliases}
     return _adapt(aliases.get(name.lower()) or _named("method", name, methods()), arguments, name)
+
+
+def portable(method: Any) -> Any:
+    """The method as it can be sent to a worker: a spec such as `file.py:function` takes its file along."""
+    if not isinstance(method, str):
+        return method
+    name, arguments = specs.parse(method)
+    if name.lower().endswith(".py"):
+        raise InputError(f"name the function too, as in {name}:my_function")
+    path, colon, attribute = name.rpartition(":")
+    if not colon:
+        return method
+    if not (file := Path(path).expanduser().resolve()).is_file():
+        raise InputError(f"{path}: no such file")
+    return PlugIn(file, file.read_bytes(), attribute, arguments)
 
 
 def method_label(method: Any) -> str:
@@ -159,17 +182,12 @@ def _adapt(method: Any, arguments: dict[str, Any], name: str) -> Method:
     return Function(partial(method, **arguments))
 
 
-def _plug_in(path: str, attribute: str) -> Any:
-    if not path:
-        raise InputError(f"name the function too, as in {attribute}:my_function")
-    file = Path(path).expanduser().resolve()
-    if not file.is_file():
-        raise InputError(f"{path}: no such file")
-    module = _load(file, file.read_bytes())
-    if not hasattr(module, attribute):
+def _attribute(plug_in: PlugIn) -> Any:
+    module = _load(plug_in.file, plug_in.source)
+    if not hasattr(module, plug_in.attribute):
         own = [key for key, item in vars(module).items() if getattr(item, "__module__", "") == module.__name__]
-        raise unknown(f"function in {path},", attribute, own)
-    return getattr(module, attribute)
+        raise InputError(f"{plug_in.file.name}: {unknown('function', plug_in.attribute, own)}")
+    return getattr(module, plug_in.attribute)
 
 
 @cache

@@ -52,6 +52,7 @@ def cli() -> None:
 )
 @seed_option
 @click.option("--jobs", type=COUNT, metavar="N", help="Worker processes. Default: one for each core, up to 4.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this dask cluster instead.")
 @click.option(
     "--out",
     type=Path,
@@ -66,21 +67,20 @@ def run(
     methods: tuple[str, ...],
     metrics: tuple[str, ...],
     jobs: int | None,
+    scheduler: str | None,
     out: Path,
     **options: Any,
 ) -> int:
     """Score methods on DATA, or on the simulated suite."""
-    from vstbench.datasets.compute import thread_count
-    from vstbench.reporting.terminal import print_summary
-    from vstbench.runner import Plan
+    from vstbench.executors import Cluster, Workers
 
-    plan = Plan.of(
-        data or None,
-        ",".join(methods) if methods else None,
-        ",".join(metrics) if metrics else None,
-        **options,
-    )
-    results = plan.execute_into(out, jobs or min(thread_count(), 4))
+    # The workers start first, and load their libraries while this process loads its own and the data.
+    with Cluster(scheduler) if scheduler else Workers(jobs) as executor:
+        from vstbench.reporting.terminal import print_summary
+        from vstbench.runner import Plan
+
+        lists = (",".join(specs) if specs else None for specs in (methods, metrics))
+        results = Plan.of(data or None, *lists, **options).execute_into(out, executor)
     print_summary(results)
     click.echo(f"Wrote {out / 'scores.parquet'} and {out / 'report.html'}")
     return FAILED if (results.scores["status"] == "failed").any() else 0

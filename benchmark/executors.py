@@ -1,35 +1,69 @@
-"""Where tasks run. An executor yields each task's position and outcome as it finishes."""
+"""Where tasks run. This module imports little, so that workers can start before the heavy libraries load."""
 
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from importlib import import_module
+from typing import TYPE_CHECKING, Self
 
 from joblib.externals.loky import ProcessPoolExecutor
 
-from vstbench.datasets.compute import thread_count
-from vstbench.datasets.errors import one_line
-from vstbench.sources import Source
-from vstbench.tasks import Outcome, Task
+from vstbench.datasets.cores import thread_count
+from vstbench.datasets.errors import InputError, log, one_line
 
-Finished = Iterator[tuple[int, Outcome]]
+if TYPE_CHECKING:
+    from vstbench.sources import Source
+    from vstbench.tasks import Outcome, Task
 
-_held: dict[str, Source] = {}  # in a worker: the data set that it is working on
-
-
-def in_process(tasks: Sequence[Task], sources: Mapping[str, Source]) -> Finished:
-    for position, task in enumerate(tasks):
-        yield position, task.run(sources[task.dataset])
+DEFAULT_JOBS = 4  # at most: each worker holds a copy of the data, and uses further cores through threads
+DIED = "its worker process died, perhaps for lack of memory"
 
 
-def in_workers(tasks: Sequence[Task], sources: Mapping[str, Source], jobs: int) -> Finished:
-    """Each worker has an executor of its own, so that one that dies takes only its own task with it."""
-    workers = [_Worker(max(1, thread_count() // jobs)) for _ in range(jobs)]
-    waiting, idle = deque(enumerate(tasks)), list(workers)
-    running: dict[Future[Outcome], tuple[int, _Worker]] = {}
-    try:
+class Executor(ABC):
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the executor holds."""
+
+    @abstractmethod
+    def map(self, tasks: Sequence[Task], sources: Mapping[str, Source]) -> Iterator[tuple[int, Outcome]]:
+        """Each task's position and outcome, as it finishes."""
+
+
+class InProcess(Executor):
+    def map(self, tasks: Sequence[Task], sources: Mapping[str, Source]) -> Iterator[tuple[int, Outcome]]:
+        return enumerate(task.run(sources[task.dataset]) for task in tasks)
+
+
+class Workers(Executor):
+    """Each process has a loky executor of its own, so one that dies takes only its own task with it."""
+
+    def __init__(self, jobs: int | None = None) -> None:
+        cores = thread_count()
+        jobs = jobs or min(cores, DEFAULT_JOBS)
+        # Twice a fair share of threads: idle ones sleep, and the last tasks can use the cores that fall free.
+        self._workers = [_Worker(max(1, min(cores, 2 * cores // jobs))) for _ in range(jobs)]
+        for worker in self._workers[:cores]:
+            worker.start()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def map(self, tasks: Sequence[Task], sources: Mapping[str, Source]) -> Iterator[tuple[int, Outcome]]:
+        waiting, idle = deque(enumerate(tasks)), deque(self._workers)
+        running: dict[Future[Outcome], tuple[int, _Worker]] = {}
         while waiting or running:
             while waiting and idle:
-                (position, task), worker = waiting.popleft(), idle.pop()
+                (position, task), worker = waiting.popleft(), idle.popleft()
                 running[worker.submit(task, sources[task.dataset])] = position, worker
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 position, worker = running.pop(future)
@@ -37,13 +71,44 @@ def in_workers(tasks: Sequence[Task], sources: Mapping[str, Source], jobs: int) 
                     yield position, future.result()
                 else:
                     worker.stop()
-                    died = isinstance(error, BrokenExecutor)
-                    cause = "its worker process died, perhaps for lack of memory: " if died else ""
+                    cause = f"{DIED}: " if isinstance(error, BrokenExecutor) else ""
                     yield position, tasks[position].failed(cause + one_line(error))
                 idle.append(worker)
-    finally:
-        for worker in workers:
-            worker.stop()
+
+
+class Cluster(Executor):
+    """A dask.distributed cluster whose workers have vstbench installed."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("a scheduler needs dask.distributed: install vstbench's extra, [cluster]") from None
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a dask scheduler at {address} ({one_line(error)})") from error
+
+    def close(self) -> None:
+        self._client.close()
+
+    def map(self, tasks: Sequence[Task], sources: Mapping[str, Source]) -> Iterator[tuple[int, Outcome]]:
+        from distributed import KilledWorker, as_completed
+
+        if not self._client.nthreads():
+            log.warning("Waiting for the cluster to have a worker")
+        # Each data set is one node of the graph: a worker fetches it once, and the scheduler can supply it
+        # again after a death, which it could not do for scattered data.
+        with warnings.catch_warnings(action="ignore"):  # that the graph is large
+            data = {name: self._client.submit(_same, source, pure=False) for name, source in sources.items()}
+        futures = {self._client.submit(task.run, data[task.dataset], pure=False): n for n, task in enumerate(tasks)}
+        for future in as_completed(futures, loop=self._client.loop):
+            position = futures[future]
+            try:
+                outcome = future.result()
+            except Exception as error:
+                outcome = tasks[position].failed(DIED if isinstance(error, KilledWorker) else one_line(error))
+            yield position, outcome
 
 
 class _Worker:
@@ -52,16 +117,31 @@ class _Worker:
         self._executor: ProcessPoolExecutor | None = None
         self._holds: Source | None = None
 
-    def submit(self, task: Task, source: Source) -> Future[Outcome]:
+    def start(self) -> ProcessPoolExecutor:
         if self._executor is None:
             self._executor = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(self._threads)})
+            self._executor.submit(_warm_up)
+        return self._executor
+
+    def submit(self, task: Task, source: Source) -> Future[Outcome]:
         new, self._holds = None if self._holds is source else source, source
-        return self._executor.submit(_work, task, new)
+        return self.start().submit(_work, task, new)
 
     def stop(self) -> None:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
         self._executor = self._holds = None
+
+
+_held: dict[str, Source] = {}  # in a worker: the data set that it is working on
+
+
+def _same(source: Source) -> Source:
+    return source
+
+
+def _warm_up() -> None:
+    import_module("vstbench.tasks")
 
 
 def _work(task: Task, new: Source | None) -> Outcome:

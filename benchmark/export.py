@@ -5,20 +5,23 @@ from pathlib import Path
 import numpy as np
 
 from vstbench import api, catalogue, sources
+from vstbench.datasets import h5ad
 from vstbench.datasets.checks import as_counts
 from vstbench.datasets.errors import InputError
-from vstbench.datasets.readers import read_checked
+from vstbench.datasets.readers import Input, open_input
 from vstbench.output import new_file
 
 
-def write_transformed(data: str, spec: str, hvg: int, pcs: int, out: Path, **read_options: str | None) -> None:
+def write_transformed(
+    data: str, spec: str, hvg: int, pcs: int, out: Path, layer: str | None, genome: str | None
+) -> None:
     method = catalogue.make_method(spec)
-    if sources.is_simulation(data):
-        counts = as_counts(adata := api.simulate(data))
-    else:
-        adata, counts = read_checked(data, **read_options)
     if out.exists() and Path(data).exists() and out.samefile(data):
         raise InputError(f"{out} is the input; write to another file")
+    if sources.is_simulation(data):
+        adata, counts, large_file = Input(drawn := api.simulate(data), as_counts(drawn))
+    else:
+        adata, counts, large_file = open_input(data, layer=layer, genome=genome)
     with new_file(out) as path:
         z = method.fit_transform(counts)
         columns = np.sort(z.variable_columns(hvg))
@@ -31,10 +34,13 @@ def write_transformed(data: str, spec: str, hvg: int, pcs: int, out: Path, **rea
         ratio = pca.variances / z.values.moments.variance[columns].sum()
         adata.uns["pca"] = {"variance": pca.variances, "variance_ratio": ratio}
         adata.uns["vstbench"] = {"method": spec, "hvg": len(columns), "pcs": len(ratio)}
-        adata.write_h5ad(path)
+        if large_file is None:
+            adata.write_h5ad(path)
+        else:
+            h5ad.write_beside(large_file, layer, adata, counts, path)
 
 
 def write_simulation(spec: str, seed: int, out: Path) -> None:
-    catalogue.make_simulation(spec)
+    truth, blocks = sources.simulated(spec, seed)
     with new_file(out) as path:
-        api.simulate(spec, seed=seed).write_h5ad(path)
+        h5ad.write_in_blocks(truth, blocks, np.int32, path)

@@ -10,10 +10,11 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from vstbench import catalogue, executors
+from vstbench import catalogue
 from vstbench.catalogue import MetricChoice
 from vstbench.datasets.errors import InputError
 from vstbench.datasets.parameters import at_least, parameters
+from vstbench.executors import Executor
 from vstbench.output import new_results
 from vstbench.results import Results
 from vstbench.simulations.designs import SUITE
@@ -63,26 +64,21 @@ class Plan:
             for label, method in self.methods.items()
         ]
 
-    def execute(self, jobs: int) -> Results:
-        at_least(1).check("jobs", jobs)
+    def execute(self, executor: Executor) -> Results:
         for source in self.sources.values():
             source.announce()
         tasks, outcomes = self.tasks(), {}
-        jobs = min(jobs, len(tasks))
-        finished = (
-            executors.in_workers(tasks, self.sources, jobs) if jobs > 1 else executors.in_process(tasks, self.sources)
-        )
         console = Console(stderr=True)
         columns = "Scoring", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as progress:
-            for position, outcome in progress.track(finished, len(tasks)):
+            for position, outcome in progress.track(executor.map(tasks, self.sources), len(tasks)):
                 outcomes[position] = outcome
         return Results.of([outcomes[position] for position in range(len(tasks))], self.provenance())
 
-    def execute_into(self, folder: Path, jobs: int) -> Results:
+    def execute_into(self, folder: Path, executor: Executor) -> Results:
         """Execute, and write the tables, the figures and the report."""
         with new_results(folder) as staging:
-            results = self.execute(jobs)
+            results = self.execute(executor)
             from vstbench.reporting.page import write_report
 
             results.write_tables(staging, write_report(results, staging))
@@ -113,7 +109,7 @@ def _named_methods(methods: Any) -> dict[str, Any]:
         methods = dict(zip(distinct(map(catalogue.method_label, chosen)), chosen, strict=True))
     for method in _specs(list(methods.values()), "method"):
         catalogue.make_method(method)
-    return {str(label): method for label, method in methods.items()}
+    return {str(label): catalogue.portable(method) for label, method in methods.items()}
 
 
 def _named_sources(data: Any, seed: int, labels: str | None, read_options: dict[str, Any]) -> dict[str, Source]:

@@ -3,19 +3,23 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from anndata import AnnData
 
 from vstbench import catalogue
+from vstbench.datasets.blocks import Block, MemoryStore
 from vstbench.datasets.checks import as_counts
 from vstbench.datasets.counts import MIN_CELLS, Counts
 from vstbench.datasets.errors import InputError, log, unknown
+from vstbench.datasets.parameters import at_least
 from vstbench.datasets.public import PUBLIC
-from vstbench.datasets.readers import NAME_KEY, holds_counts, read_checked
+from vstbench.datasets.readers import NAME_KEY, holds_counts, open_input
 from vstbench.datasets.seeds import generator
-from vstbench.simulations.population import CELL_TYPE, Population
+from vstbench.simulations.population import CELL_TYPE
+from vstbench.specs import spell
 
 SUBSAMPLE = 0.5
 
@@ -29,16 +33,18 @@ class Source(ABC):
         self.name, self.seed, self.labels = name, seed, labels
         self.credit: dict[str, str] = {}
         try:
-            self.first = given.filtered().load()
+            self.first = given.filtered().compact()
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         self.given_shape, self.checksum = given.shape, _checksum(given)
         self._latest = 0, self.first
 
     def replicate(self, number: int) -> Counts:
-        if self._latest[0] != number:
-            self._latest = number, self._draw(number).filtered().load() if number else self.first
-        return self._latest[1]
+        if not number:
+            return self.first
+        if (latest := self._latest)[0] != number:
+            latest = self._latest = number, self._draw(number).filtered().compact()
+        return latest[1]
 
     def announce(self) -> None:
         cells, genes = np.subtract(self.given_shape, self.first.shape)
@@ -81,15 +87,19 @@ class Simulated(Source):
         return "simulated"
 
     def _draw(self, number: int) -> Counts:
-        population, rng = design(self.spec, self.seed, number)
-        return population.counts(rng)
+        truth, blocks = simulated(self.spec, self.seed, number)
+        return Counts(MemoryStore.of(blocks), truth.obs, truth.var)
 
 
-def design(spec: str, seed: int, replicate: int = 0, **more: Any) -> tuple[Population, np.random.Generator]:
-    """A simulation's population, and the stream to draw its counts from."""
-    name, function = catalogue.make_simulation(spec, **more)
+def simulated(spec: str, seed: int, replicate: int = 0, **more: Any) -> tuple[AnnData, Iterator[Block]]:
+    """A simulation's truth, and its counts, which are drawn as they are asked for."""
+    at_least(0).check("seed", seed)
+    name, design = catalogue.make_simulation(spec, **more)
     rng = generator(seed, replicate, "simulation", name)
-    return function(rng), rng
+    population = design(rng)
+    truth, shown = population.annotations(), {key: value for key, value in more.items() if np.isscalar(value)}
+    truth.uns.update({NAME_KEY: spell(spec, shown).replace("][", ","), "seed": seed})
+    return truth, population.blocks(rng)
 
 
 def is_simulation(data: Any) -> bool:
@@ -104,13 +114,14 @@ def is_simulation(data: Any) -> bool:
     return False
 
 
-def open_source(data: Any, seed: int, labels: str | None, **read_options: str | None) -> Source:
+def open_source(data: Any, seed: int, labels: str | None, **read_options: Any) -> Source:
     """From a path, a public set's name, a simulation's spec, or counts in memory."""
     if is_simulation(data):
         return Simulated(data, seed, labels)
-    data, counts = (
-        read_checked(data, **read_options) if isinstance(data, str | os.PathLike) else (data, as_counts(data))
-    )
+    if isinstance(data, str | os.PathLike):
+        data, counts, _ = open_input(data, **read_options)
+    else:
+        counts = as_counts(data)
     notes = getattr(data, "uns", {})
     source = Observed(str(notes.get(NAME_KEY, "data")), counts, seed, labels)
     source.credit = {key: notes[key] for key in ("citation", "licence") if isinstance(notes.get(key), str)}

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from vstbench import catalogue
 from vstbench.catalogue import MetricChoice
+from vstbench.datasets.compute import serial_blas
 from vstbench.datasets.errors import Undefined, one_line
 from vstbench.metrics.base import Measurement, Trial
 from vstbench.sources import Source
@@ -41,7 +42,7 @@ class Task:
         trial = Trial(counts, method, self.seed, self.replicate, source.labels)
         catalogue.metrics()  # loads their libraries, so that the limit below finds them
         outcome = Outcome([], [])
-        with threadpool_limits(1):  # plug-ins' and scikit-learn's results must not depend on threads either
+        with serial_blas, threadpool_limits(1, "openmp"):  # nor must plug-ins or scikit-learn depend on threads
             for choice in self.metrics:
                 row, tables = self._measure(choice, trial)
                 outcome.rows.append({"cells": counts.n_cells, "genes": counts.n_genes, **row})

@@ -12,11 +12,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from joblib import cpu_count
 from numba.core import event
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from vstbench.datasets.cores import thread_count
 from vstbench.datasets.errors import log
 
 Floats = NDArray[np.floating[Any]]
@@ -30,6 +30,10 @@ R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _THREAD_NAME = "vstbench"
+
+# glibc hands freed blocks back to the system until it has seen a larger one freed, and faulting their pages in
+# again for every block would triple the time of a quick pass. This shows it one; no page is touched.
+np.empty(30 * 2**20, np.uint8)
 
 
 def kernel(function: F, **options: Any) -> F:
@@ -58,13 +62,6 @@ class _CompilationNotice(event.Listener):
 
 
 event.register("numba:compile", _CompilationNotice())
-
-
-@cache
-def thread_count() -> int:
-    """The cores to use: all, unless `OMP_NUM_THREADS` asks for fewer."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(int(asked), cpu_count())) if asked.isdecimal() else cpu_count()
 
 
 @cache

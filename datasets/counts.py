@@ -96,6 +96,10 @@ class Counts:
             return self
         return self.with_blocks(in_order(self.rows, self.blocks))
 
+    def compact(self) -> "Counts":
+        """Ready for many passes: selections are applied to counts in memory, while those on disk stay there."""
+        return self.load() if isinstance(self.store, MemoryStore) else self
+
     def with_blocks(self, blocks: Iterable[Block]) -> "Counts":
         """Other counts of the same cells and genes."""
         return Counts(MemoryStore.of(blocks), self.obs, self.var, self.whole)

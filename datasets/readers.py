@@ -2,14 +2,19 @@
 
 import os
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import anndata
 import h5py
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from vstbench.datasets import tenx
+from vstbench.datasets import h5ad, tenx
 from vstbench.datasets.checks import as_counts
+from vstbench.datasets.compute import Bools
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError, listing, log, one_line, unknown
 from vstbench.datasets.public import PUBLIC
@@ -21,25 +26,53 @@ NAME_KEY = "dataset_name"
 _EXTENSIONS = (".gz", ".h5ad", ".h5", ".hdf5")
 
 
+class Input(NamedTuple):
+    """Checked counts and the AnnData that they came with. If `large_file` is set, that has annotations only."""
+
+    adata: AnnData
+    counts: Counts
+    large_file: Path | None = None
+
+
 def read(source: PathLike, *, layer: str | None = None, genome: str | None = None) -> AnnData:
     """Checked counts, cells by genes, from an h5ad file, a 10x folder or .h5 file, or a public set's name.
 
     `layer` names the h5ad layer that holds the counts (`"raw"` for `.raw`), and `genome` chooses among
-    those of an old 10x .h5 file. Features that are not genes, such as antibodies, are left out.
+    those of a 10x .h5 file. Features that are not genes, such as antibodies, are left out.
     """
-    return read_checked(source, layer=layer, genome=genome)[0]
+    return open_input(source, layer=layer, genome=genome, in_memory=True).adata
 
 
-def read_checked(source: PathLike, *, layer: str | None = None, genome: str | None = None) -> tuple[AnnData, Counts]:
-    """`read`, together with the `Counts` that checking has made."""
+def read_counts(source: PathLike, *, layer: str | None = None, genome: str | None = None) -> Counts:
+    """As `read`, but a large h5ad file stays on disk. `normalize` and `run` take the result."""
+    return open_input(source, layer=layer, genome=genome).counts
+
+
+def load_counts(data: Any) -> Counts:
+    """From a path or a public set's name, or from whatever holds counts in memory."""
+    return read_counts(data) if isinstance(data, str | os.PathLike) else as_counts(data)
+
+
+def open_input(
+    source: PathLike, *, layer: str | None = None, genome: str | None = None, in_memory: bool = False
+) -> Input:
     try:
         with warnings.catch_warnings(action="ignore"):  # anndata's, about old layouts and repeated names
-            public = isinstance(source, str) and source in PUBLIC and not holds_counts(source)
-            adata = PUBLIC[str(source)].load() if public else _read_path(Path(source).expanduser(), genome)
-            adata = _genes_only(adata if layer is None else _from_layer(adata, layer))
+            if isinstance(source, str) and source in PUBLIC and not holds_counts(source):
+                adata, large_file = PUBLIC[source].load(), None
+            else:
+                adata, large_file = _read_path(Path(source).expanduser(), genome, in_memory)
+            if layer is not None:
+                adata = _from_layer(adata, layer)
+            adata.uns[NAME_KEY], is_gene = dataset_name(source), _is_gene(adata.var)
+            if large_file is None and not is_gene.all():
+                adata = adata[:, is_gene].copy()
             adata.var_names_make_unique()
-        adata.uns[NAME_KEY] = dataset_name(source)
-        return adata, as_counts(adata)
+            counts = as_counts(adata)
+            if large_file is not None:
+                counts = counts if is_gene.all() else counts.take(genes=np.flatnonzero(is_gene))
+                adata = AnnData(obs=counts.obs, var=counts.var, uns=adata.uns)
+        return Input(adata, counts, large_file)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
@@ -57,18 +90,22 @@ def dataset_name(source: PathLike) -> str:
     return name
 
 
-def _read_path(path: Path, genome: str | None) -> AnnData:
+def _read_path(path: Path, genome: str | None, in_memory: bool) -> tuple[AnnData, Path | None]:
     try:
         if not path.exists():
             raise InputError("no such file or folder")
         if path.is_dir():
-            return tenx.read_folder(path)
+            return tenx.read_folder(path), None
         if not h5py.is_hdf5(path):
             raise InputError("not an h5ad or 10x .h5 file; for 10x's matrix.mtx, give the folder that holds it")
-        with h5py.File(path) as file:
+        with ExitStack() as opened:
+            file = opened.enter_context(h5py.File(path))
             if "obs" not in file:
-                return tenx.read_h5(file, genome)
-        return anndata.read_h5ad(path)
+                return tenx.read_h5(file, genome), None
+            if not in_memory and (adata := h5ad.open_if_large(file)) is not None:
+                opened.pop_all()  # the file closes with the last of its matrices
+                return adata, path
+        return anndata.read_h5ad(path), None
     except InputError:
         raise
     except Exception as error:  # the libraries raise every kind on a damaged file
@@ -76,22 +113,24 @@ def _read_path(path: Path, genome: str | None) -> AnnData:
 
 
 def _from_layer(adata: AnnData, layer: str) -> AnnData:
+    by_cell = {"obs": adata.obs, "obsm": adata.obsm, "obsp": adata.obsp, "uns": adata.uns}
     if layer in adata.layers:
-        adata.X = adata.layers.pop(layer)
-        return adata
+        by_gene = {"var": adata.var, "varm": adata.varm, "varp": adata.varp}
+        others = {name: matrix for name, matrix in adata.layers.items() if name not in (layer, None)}
+        return AnnData(adata.layers[layer], layers=others, **by_cell, **by_gene)
     if layer == "raw" and adata.raw is not None:
-        return adata.raw.to_adata()
-    raise unknown("layer", layer, [*adata.layers, *([] if adata.raw is None else ["raw"])])
+        return AnnData(adata.raw.X, var=adata.raw.var, **by_cell)
+    raise unknown("layer", layer, [*filter(None, adata.layers), *([] if adata.raw is None else ["raw"])])
 
 
-def _genes_only(adata: AnnData) -> AnnData:
-    if "feature_types" not in adata.var:
-        return adata
-    kinds = adata.var["feature_types"].dropna().astype(str).str.strip()
-    others = kinds[kinds.str.casefold() != GENE_FEATURE.casefold()]
-    if not len(others) or (len(others) == len(kinds) and others.nunique() == 1):
-        return adata
-    if len(others) == len(kinds):
-        raise InputError(f"the features are {listing(others.unique())}; none is {GENE_FEATURE!r}")
-    log.warning("Left out %d features that are not genes: %s", len(others), listing(others.unique()))
-    return adata[:, ~adata.var["feature_types"].astype(str).str.strip().isin(others).to_numpy()].copy()
+def _is_gene(var: pd.DataFrame) -> Bools:
+    """By Cell Ranger's feature types. Features that are all of one type are taken as they are."""
+    kinds = var.get("feature_types", pd.Series(index=var.index)).astype("string").str.strip().replace("", pd.NA)
+    if kinds.str.casefold().nunique() < 2:
+        return np.ones(len(var), bool)
+    is_gene = (kinds.str.casefold() == GENE_FEATURE.casefold()).to_numpy(bool, na_value=True)
+    others = listing(kinds[~is_gene].unique())
+    if not is_gene.any():
+        raise InputError(f"the features are {others}; none is {GENE_FEATURE!r}")
+    log.warning("Left out %d features that are not genes: %s", (~is_gene).sum(), others)
+    return is_gene

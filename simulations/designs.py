@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vstbench.datasets.checks import as_counts
 from vstbench.datasets.compute import Floats, Ints
 from vstbench.datasets.errors import InputError
 from vstbench.datasets.parameters import Count, Positive, Several, Share, Spread, Unbounded
-from vstbench.datasets.readers import read_checked
+from vstbench.datasets.readers import load_counts
 from vstbench.simulations.population import Population, Simulation
 
 SUITE = ("null", "cell_types", "rare", "low_rna")
@@ -35,7 +34,7 @@ def null(
 @Simulation
 def matched_null(rng: np.random.Generator, data: Any, theta: Unbounded = 100) -> Population:
     """No biology, with the genes and the depths of `data`: a path, a public set's name or counts."""
-    counts = read_checked(data)[1] if isinstance(data, str) or hasattr(data, "__fspath__") else as_counts(data)
+    counts = load_counts(data)
     if not counts.depth.any():
         raise InputError("matched_null needs data that have counts")
     fractions = counts.gene_totals / counts.gene_totals.sum()

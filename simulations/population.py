@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
-from vstbench.datasets.blocks import Block, MemoryStore
+from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
-from vstbench.datasets.counts import Counts
 
 CELL_TYPE = "cell_type"
 TRUE_RARE = "true_rare"
@@ -70,15 +68,6 @@ class Population:
             return Block(indptr, indices[: indptr[-1]].copy(), data[: indptr[-1]].copy())
 
         return in_order(draw, list(zip(plan, rng.spawn(len(plan)), strict=True)))
-
-    def counts(self, rng: np.random.Generator) -> Counts:
-        truth = self.annotations()
-        return Counts(MemoryStore.of(self.blocks(rng)), truth.obs, truth.var)
-
-    def anndata(self, rng: np.random.Generator) -> AnnData:
-        adata = self.annotations()
-        adata.X = sp.csr_matrix(Counts(MemoryStore.of(self.blocks(rng)), adata.obs, adata.var).tocsr(np.int32))
-        return adata
 
 
 @dataclass(frozen=True)

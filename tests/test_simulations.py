@@ -17,7 +17,7 @@ def test_draws_follow_the_negative_binomial_and_are_independent(theta):
     means, n = np.array([0.01, 0.3, 0, 2, 0.05, 25, 400, 1]), 40_000
     labels = pd.Categorical(["a"] * n)
     population = Population(np.full(n, means.sum()), labels, means[None] / means.sum(), np.full(8, theta))
-    y = population.counts(np.random.default_rng(0)).toarray()
+    y = np.vstack([block.tocsr(8).toarray() for block in population.blocks(np.random.default_rng(0))])
     assert not y[:, 2].any()
     for column, mean in zip(y.T[means > 0], means[means > 0], strict=True):
         law = stats.poisson(mean) if np.isinf(theta) else stats.nbinom(theta, theta / (theta + mean))

@@ -1,0 +1,1 @@
+"""vstbench timed beside its peers: `python -m vstbench.speed`."""

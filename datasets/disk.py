@@ -1,0 +1,160 @@
+"""Counts that stay in an HDF5 file.
+
+A tidy, uncompressed CSR matrix is read where it is. Any other is first rewritten as one, in a temporary
+file, so that it is decompressed or transposed once and not on every pass.
+"""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike
+
+from vstbench.datasets.blocks import BLOCK_ENTRIES, Block, MemoryStore, offsets_of, plan_blocks
+from vstbench.datasets.compute import Ints, Selection, chunks, in_order
+from vstbench.datasets.entries import Checker, checked_offsets
+from vstbench.datasets.errors import InputError, log, one_line
+
+MEMORY_ENTRIES = 2**25  # a matrix with more stays on disk
+REWRITE_ENTRIES = 2**22
+SKIPPED_ENTRIES = 2**14  # reading through a shorter gap is quicker than a new read
+
+
+class FileStore:
+    """A CSR group of an HDF5 file. It pickles as the path and the key."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self.path, self.key, self._stamp = path.resolve(), key, _stamp(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("path", "key", "_stamp")}
+
+    @cached_property
+    def offsets(self) -> Ints:
+        indices, _, indptr = self._arrays
+        return checked_offsets(indptr[:], len(indices))
+
+    def rows(self, cells: Selection) -> Block:
+        if isinstance(cells, slice):
+            return self._span(cells.start, cells.stop).rows(slice(0, cells.stop - cells.start))
+        wanted, places = np.unique(cells, return_inverse=True)
+        starts, stops = self.offsets[wanted], self.offsets[wanted + 1]
+        apart = (starts[1:] - stops[:-1] > SKIPPED_ENTRIES) | (np.diff(starts // (4 * BLOCK_ENTRIES)) > 0)
+        runs = np.split(wanted, np.flatnonzero(apart) + 1)
+        return MemoryStore.of(self._span(run[0], run[-1] + 1).rows(run - run[0]) for run in runs).rows(places)
+
+    def _span(self, start: int, stop: int) -> MemoryStore:
+        if _stamp(self.path) != self._stamp:
+            raise InputError(f"{self.path} has changed since its counts were checked; read it again")
+        offsets = self.offsets[start : stop + 1]
+        indices, data = (array[offsets[0] : offsets[-1]] for array in self._arrays[:2])
+        indices = indices.view(np.uint32) if indices.dtype == np.int32 else indices.astype(np.uint32, copy=False)
+        with np.errstate(over="ignore"):
+            return MemoryStore(offsets - offsets[0], indices, data.astype(np.float32, copy=False))
+
+    @cached_property
+    def _arrays(self) -> list[h5py.Dataset]:
+        # Without a chunk cache, HDF5 reads just what is asked for, straight into the result.
+        group = h5py.File(self.path, rdcc_nbytes=0)[self.key]
+        return [group[name] for name in ("indices", "data", "indptr")]
+
+
+def is_large(matrix: Any) -> bool:
+    """For an h5py dataset or one of anndata's sparse datasets."""
+    if isinstance(matrix, h5py.Dataset):
+        return matrix.size > MEMORY_ENTRIES
+    return isinstance(matrix.group, h5py.Group) and matrix.group["data"].size > MEMORY_ENTRIES
+
+
+def open_store(matrix: Any, checker: Checker) -> FileStore:
+    checker.require_numbers(matrix)
+    if getattr(matrix, "format", "") == "csr" and not any(part.compression for part in matrix.group.values()):
+        store = FileStore(Path(matrix.group.file.filename), matrix.group.name)
+        if all(in_order(lambda rows: checker.is_tidy(store.rows(rows), rows), plan_blocks(store.offsets))):
+            return store
+    return _rewritten(matrix, checker)
+
+
+def write_csr(parent: h5py.Group, key: str, shape: tuple[int, int], blocks: Iterable[Block], dtype: DTypeLike) -> None:
+    """Write blocks as they come, in anndata's layout."""
+    group = parent.create_group(key)
+    group.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": shape})
+    indices, data = (
+        group.create_dataset(name, (0,), kind, maxshape=(None,), chunks=(2**16,))
+        for name, kind in (("indices", np.int32), ("data", dtype))
+    )
+    lengths = []
+    for block in blocks:
+        lengths.append(np.diff(block.indptr))
+        for array, values in (indices, block.indices.view(np.int32)), (data, block.data.astype(dtype, copy=False)):
+            end = len(array)
+            array.resize((end + len(values),))
+            array[end:] = values
+    group["indptr"] = offsets_of(np.concatenate(lengths)).astype(sp.get_index_dtype(maxval=len(data)))
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _rewritten(matrix: Any, checker: Checker) -> FileStore:
+    folder = Path(tempfile.mkdtemp(prefix="vstbench-"))
+    log.info("Rewriting the counts as uncompressed rows in %s, for the length of this run", folder)
+    try:
+        with h5py.File(folder / "counts.h5", "w") as file:
+            write_csr(file, "X", matrix.shape, _checked_blocks(matrix, checker, folder), np.float32)
+        store = FileStore(folder / "counts.h5", "X")
+    except BaseException as error:
+        shutil.rmtree(folder)
+        if isinstance(error, OSError):
+            raise InputError(
+                f"cannot rewrite the counts in {folder.parent}, which TMPDIR sets ({one_line(error)})"
+            ) from error
+        raise
+    weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+    return store
+
+
+def _checked_blocks(matrix: Any, checker: Checker, folder: Path) -> Iterator[Block]:
+    if isinstance(matrix, h5py.Dataset):
+        parts = ((rows, matrix[rows]) for rows in chunks(len(matrix), REWRITE_ENTRIES // matrix.shape[1]))
+    elif matrix.format == "csr":
+        parts = _slices(matrix)
+    else:
+        parts = _transposed(matrix, folder)
+    for rows, part in parts:
+        yield checker.part(rows).copy(part).rows(slice(0, part.shape[0]))
+
+
+def _slices(matrix: Any) -> Iterator[tuple[slice, Any]]:
+    """Runs of the rows of a CSR matrix, or of the columns of a CSC one."""
+    offsets = checked_offsets(matrix.group["indptr"][:], matrix.group["data"].size)
+    for run in plan_blocks(offsets, REWRITE_ENTRIES):
+        yield run, matrix[run] if matrix.format == "csr" else matrix[:, run]
+
+
+def _transposed(matrix: Any, folder: Path) -> Iterator[tuple[slice, Any]]:
+    """Deal the entries into a file for each run of cells, and then sort each file in memory."""
+    n_cells, n_genes = matrix.shape
+    runs = chunks(n_cells, 2 * REWRITE_ENTRIES * n_cells // matrix.group["data"].size)
+    entry = np.dtype([("cell", np.int32), ("gene", np.int32), ("count", np.float32)])
+    for genes, part in _slices(matrix):
+        if part.nnz and not 0 <= part.indices.min() <= part.indices.max() < n_cells:
+            raise InputError("the sparse matrix is damaged: it has entries outside its shape")
+        by_cell = part.tocsr()
+        for number, rows in enumerate(runs):
+            own = by_cell[rows].tocoo()
+            with (folder / str(number)).open("ab") as file:
+                np.rec.fromarrays([own.row, own.col + genes.start, own.data], entry).tofile(file)
+    for number, rows in enumerate(runs):
+        own = np.fromfile(folder / str(number), entry)
+        (folder / str(number)).unlink()
+        yield rows, sp.coo_array((own["count"], (own["cell"], own["gene"])), (rows.stop - rows.start, n_genes))
