@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from vstbench.tasks import Outcome, Task
 
 DEFAULT_JOBS = 4  # at most: each worker holds a copy of the data, and uses further cores through threads
+CONNECT_SECONDS = 10
 DIED = "its worker process died, perhaps for lack of memory"
 
 
@@ -85,7 +86,7 @@ class Cluster(Executor):
         except ImportError:
             raise InputError("a scheduler needs dask.distributed: install vstbench's extra, [cluster]") from None
         try:
-            self._client = Client(address, timeout=10, set_as_default=False)
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a dask scheduler at {address} ({one_line(error)})") from error
 

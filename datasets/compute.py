@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, reduce
+from itertools import islice
 from operator import iadd
 from typing import Any, TypeVar, cast
 
@@ -28,8 +29,6 @@ EVERY = slice(None)
 T = TypeVar("T")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
-
-_THREAD_NAME = "vstbench"
 
 # glibc hands freed blocks back to the system until it has seen a larger one freed, and faulting their pages in
 # again for every block would triple the time of a quick pass. This shows it one; no page is touched.
@@ -66,7 +65,7 @@ event.register("numba:compile", _CompilationNotice())
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count(), _THREAD_NAME)
+    return ThreadPoolExecutor(thread_count() - 1, "vstbench")
 
 
 if hasattr(os, "register_at_fork"):
@@ -74,18 +73,39 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map` on threads, with only a few results in memory at a time."""
-    nested = threading.current_thread().name.startswith(_THREAD_NAME)
-    if nested or len(items) < 2 or thread_count() == 1:
+    """`map` on threads, with only a few results in memory at a time.
+
+    The caller is one of the threads: rather than wait, it takes over work that has not started. That spares
+    a quick pass most of its thread switches, and lets calls nest.
+    """
+    if len(items) < 2 or thread_count() == 1:
         yield from map(function, items)
         return
-    pending: deque[Future[R]] = deque()
-    for item in items:
-        pending.append(_pool().submit(function, item))
-        if len(pending) > 2 * thread_count():
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    pending: deque[tuple[T, Future[R]]] = deque()
+    waiting = iter(items)
+    try:
+        for _ in items:
+            ahead = islice(waiting, 3 * thread_count() - len(pending))
+            pending.extend((item, _pool().submit(function, item)) for item in ahead)
+            for place in range(len(pending)):
+                if pending[0][1].done():
+                    break
+                item, future = pending[place]
+                if future.cancel():
+                    pending[place] = item, _done_here(function, item)
+            yield pending.popleft()[1].result()
+    finally:
+        for _, future in pending:
+            future.cancel()
+
+
+def _done_here(function: Callable[[T], R], item: T) -> Future[R]:
+    future: Future[R] = Future()
+    try:
+        future.set_result(function(item))
+    except Exception as error:  # raised in its turn, so that the first error is always the same one
+        future.set_exception(error)
+    return future
 
 
 def for_each(function: Callable[[T], object], items: Sequence[T]) -> None:

@@ -103,7 +103,8 @@ def _inverse_sd(mean: float, alpha: float, floor: float) -> float:
 
 @kernel
 def _zeros_in_place(means: Floats, alpha: Floats, floor: float, clip: float) -> None:
-    for row in means:
+    for cell in range(len(means)):
+        row = means[cell]  # iterating over the rows would hide that they are contiguous
         for gene in range(len(row)):
             row[gene] = max(-row[gene] * _inverse_sd(row[gene], alpha[gene], floor), -clip)
 

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vstbench as vb
+from vstbench.methods.pearson import Pearson
 
 SMALL = "cell_types[cells=200,genes=300,markers=10]"
 
@@ -98,9 +99,21 @@ def test_labels_add_metrics_and_change_none(counts):
     assert len(labelled.drop(plain.index).query("status == 'ok'")) == 2
 
 
-def test_names(counts):
-    from vstbench.methods.pearson import Pearson
+def test_cost_is_measured_only_on_request_and_without_the_first_call(counts):
+    calls = []
 
+    def wasteful(y):
+        calls.append(np.ones(10**7 if calls else 10**8).sum())  # 80 MB, and ten times that while "compiling"
+        return np.sqrt(y)
+
+    scores = vb.run(counts, wasteful, "cost").set_index("metric")["value"]
+    assert len(calls) == 3
+    assert 80 < scores["cost.peak_mb"] < 90
+    assert scores["cost.seconds"] > 0
+    assert not vb.run(counts, "raw")["metric"].str.startswith("cost").any()
+
+
+def test_names(counts):
     scores = vb.run([counts, counts], ["pearson[theta=10]", Pearson(clip=3), np.sqrt], "depth.pc_r2[cells=all]")
     assert list(scores["dataset"].unique()) == ["data", "data (2)"]
     assert list(scores["method"].unique()) == ["pearson[theta=10]", "pearson[clip=3]", "sqrt"]

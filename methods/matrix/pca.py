@@ -1,5 +1,6 @@
 """Principal components of a matrix that is never built."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.linalg import eigh, get_blas_funcs
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, eigsh
 
-from vstbench.datasets.compute import Floats, chunks, in_order, serial_blas
+from vstbench.datasets.compute import Floats, chunks, for_each, in_order, serial_blas, total
 from vstbench.datasets.errors import Undefined
 from vstbench.methods.matrix.values import DENSE_ENTRIES, Values
 
@@ -31,12 +32,7 @@ def principal_components(values: Values, n: int) -> Components:
     n_cells, n_genes = values.shape
     n = min(n, n_cells - 1, n_genes)
     with serial_blas:
-        if n_genes > GRAM_GENES:
-            components = _by_operator(values, n)
-        else:
-            components = _by_gram(values, n, np.float32)
-            if not components.variances[0] < SINGLE_PRECISION_RANGE * components.variances[-1]:
-                components = _by_gram(values, n, np.float64)
+        components = _by_operator(values, n) if n_genes > GRAM_GENES else _by_gram(values, n)
     scores, loadings, _ = components
     signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(n)])
     scores *= signs
@@ -56,34 +52,40 @@ def _by_operator(values: Values, n: int) -> Components:
     return Components(scores, loadings, np.einsum("ij,ij->j", scores, scores) / (n_cells - 1))
 
 
-def _by_gram(values: Values, n: int, dtype: type) -> Components:
+def _by_gram(values: Values, n: int) -> Components:
+    """In float32, which is twice as fast, unless the variances are too far apart for it."""
+    if 1e-20 < values.moments.squares.max() < 1e30:
+        components = _by_gram_in(np.float32, values, n)
+        if components.variances[0] < SINGLE_PRECISION_RANGE * components.variances[-1]:
+            return components
+    return _by_gram_in(np.float64, values, n)
+
+
+def _by_gram_in(dtype: type, values: Values, n: int) -> Components:
     """The Gram matrix finds the subspace, and float64 then tells apart components of near equal variance."""
-    (n_cells, n_genes), mean = values.shape, values.moments.mean
-    norm = np.sqrt(values.moments.squares.max())
+    (n_cells, n_genes), (mean, squares, _) = values.shape, values.moments
 
     def centred(rows: slice) -> Floats:
         """Before the cast, or float32 would not do."""
         block = np.empty((rows.stop - rows.start, n_genes), dtype)
         for part in chunks(len(block), DENSE_ENTRIES // n_genes):
             np.subtract(values.rows(slice(rows.start + part.start, rows.start + part.stop)), mean, out=block[part])
-        block /= dtype(norm)  # keeps the products within float32's range
         return block
 
-    gram = np.zeros((n_genes, n_genes))
-    pairs = -(-n_cells * n_genes // (2 * GRAM_BLOCK_ENTRIES))  # an even number of blocks keeps two cores busy
-    for part in in_order(lambda rows: (block := centred(rows)).T @ block, chunks(n_cells, -(-n_cells // (2 * pairs)))):
-        gram += part
-    gram = gram.astype(dtype, copy=False).T
-    symv = get_blas_funcs("symv", [gram])
-    operator = LinearOperator(gram.shape, partial(symv, 1.0, gram), matmat=gram.dot, dtype=dtype)
-    spanning = _top_eigenvectors(operator, min(n + SPARE_COMPONENTS, n_genes), max(TOLERANCE, np.finfo(dtype).eps))
-    basis = np.linalg.qr(spanning.astype(np.float64)).Q
+    pairs = math.ceil(n_cells * n_genes / (2 * GRAM_BLOCK_ENTRIES))  # an even number of blocks keeps two cores busy
+    blocks = chunks(n_cells, math.ceil(n_cells / (2 * pairs)))
+    gram = total(in_order(lambda rows: (block := centred(rows)).T @ block, blocks)).T
+    gram /= dtype(squares.max())  # ARPACK's test of convergence has an absolute floor
+    symmetric = LinearOperator(
+        gram.shape, partial(get_blas_funcs("symv", [gram]), 1.0, gram), matmat=gram.dot, dtype=dtype
+    )
+    tolerance = max(TOLERANCE, 10 * np.finfo(dtype).eps)
+    basis = np.linalg.qr(_top_eigenvectors(symmetric, min(n + SPARE_COMPONENTS, n_genes), tolerance).astype(float)).Q
 
-    scores, blocks, weights = np.empty((n_cells, basis.shape[1])), values.dense_blocks(), (basis * norm).astype(dtype)
-    for rows, part in zip(blocks, in_order(lambda rows: centred(rows) @ weights, blocks), strict=True):
-        scores[rows] = part
-    squares, rotation = (array[..., : -n - 1 : -1] for array in eigh(scores.T @ scores))
-    return Components(scores @ rotation, basis @ rotation, squares.clip(0) / (n_cells - 1))
+    scores, offset = np.empty((n_cells, basis.shape[1])), mean @ basis
+    for_each(lambda rows: np.subtract(values.rows(rows) @ basis, offset, out=scores[rows]), values.dense_blocks())
+    spread, rotation = (array[..., : -n - 1 : -1] for array in eigh(scores.T @ scores))
+    return Components(scores @ rotation, basis @ rotation, spread.clip(0) / (n_cells - 1))
 
 
 def _top_eigenvectors(symmetric: LinearOperator, n: int, tolerance: Any) -> Floats:
