@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from vstbench.datasets.cores import thread_count
 from vstbench.datasets.errors import InputError, log, one_line
@@ -61,19 +61,22 @@ class Workers(Executor):
 
     def map(self, tasks: Sequence[Task], sources: Mapping[str, Source]) -> Iterator[tuple[int, Outcome]]:
         waiting, idle = deque(enumerate(tasks)), deque(self._workers)
-        running: dict[Future[Outcome], tuple[int, _Worker]] = {}
+        running: dict[Future[Outcome | None], tuple[int, _Worker]] = {}
         while waiting or running:
             while waiting and idle:
                 (position, task), worker = waiting.popleft(), idle.popleft()
                 running[worker.submit(task, sources[task.dataset])] = position, worker
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 position, worker = running.pop(future)
-                if (error := future.exception()) is None:
-                    yield position, future.result()
-                else:
+                if (error := future.exception()) is not None:
                     worker.stop()
                     cause = f"{DIED}: " if isinstance(error, BrokenExecutor) else ""
                     yield position, tasks[position].failed(cause + one_line(error))
+                elif (outcome := future.result()) is not None:
+                    yield position, outcome
+                else:
+                    worker.stop()
+                    waiting.appendleft((position, tasks[position]))
                 idle.append(worker)
 
 
@@ -124,7 +127,7 @@ class _Worker:
             self._executor.submit(_warm_up)
         return self._executor
 
-    def submit(self, task: Task, source: Source) -> Future[Outcome]:
+    def submit(self, task: Task, source: Source) -> Future[Outcome | None]:
         new, self._holds = None if self._holds is source else source, source
         return self.start().submit(_work, task, new)
 
@@ -142,11 +145,14 @@ def _same(source: Source) -> Source:
 
 
 def _warm_up() -> None:
+    # With psutil installed, loky takes the data that a worker holds for a leak, and replaces the worker.
+    process_executor._USE_PSUTIL = False
     import_module("vstbench.tasks")
 
 
-def _work(task: Task, new: Source | None) -> Outcome:
+def _work(task: Task, new: Source | None) -> Outcome | None:
+    """None if the process was replaced all the same, and so needs the data again."""
     if new is not None:
         _held.clear()
         _held[task.dataset] = new
-    return task.run(_held[task.dataset])
+    return task.run(_held[task.dataset]) if _held else None

@@ -7,6 +7,7 @@ import oracles
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from joblib.externals import loky
 
 import vstbench as vb
 from vstbench.methods.pearson import Pearson
@@ -71,6 +72,17 @@ def test_a_worker_that_dies_costs_only_its_own_task(counts):
     scores = vb.run(counts, [lambda y: os._exit(1), "raw", "log1p", "pearson"], "depth.pc_r2", jobs=2)
     assert scores["status"].tolist() == ["failed", "ok", "ok", "ok"]
     assert "worker process died" in scores["message"][0]
+
+
+@pytest.mark.filterwarnings("ignore:A worker stopped")
+def test_a_worker_that_loky_replaces_gets_the_data_again(counts):
+    def outgrow(y):
+        vars(loky.process_executor).update(
+            _USE_PSUTIL=True, _MAX_MEMORY_LEAK_SIZE=-(10**12), _MEMORY_LEAK_CHECK_DELAY=0
+        )
+        return y
+
+    assert set(vb.run(counts, outgrow, "depth.pc_r2", replicates=5, jobs=2)["status"]) == {"ok"}
 
 
 def test_every_method_gets_the_filtered_matrix(counts, caplog):

@@ -57,7 +57,7 @@ def marker_recall(
     """The share of the rare population's true markers among the variable genes."""
     cases = trial.shared(_cases, size, fold, genes, cells)
     if not all(case.n_markers for case in cases):
-        raise Undefined(f"the population has no markers (var[{TRUE_MARKER!r}]) among the genes that pass the filter")
+        raise Undefined("none of the population's markers is known, or detected in enough cells to pass the filter")
     return _mean_over_kinds(cases, [case.markers_found / case.n_markers for case in cases])
 
 

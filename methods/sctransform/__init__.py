@@ -6,7 +6,7 @@ import numpy as np
 
 from vstbench.datasets.compute import Floats, Ints
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import InputError
+from vstbench.datasets.errors import InputError, Undefined
 from vstbench.datasets.parameters import Count, OptionalSeed, OptionalUnbounded, SampleSize
 from vstbench.methods.residuals import LN10, ResidualMethod
 from vstbench.methods.sctransform.bandwidth import density
@@ -35,7 +35,7 @@ class SCTransform(ResidualMethod):
 
     def learn(self, counts: Counts) -> None:
         if not counts.whole:
-            raise InputError(f"{self.name} fits a model of whole counts, and these are fractional")
+            raise Undefined(f"{self.name} fits a model of whole counts, and these are fractional")
         self.modelled_ = np.flatnonzero(counts.profile.detected >= self.min_cells)
         self.gmean_ = counts.profile.gmean[self.modelled_]
         self.clip_ = float(self.clip or np.sqrt(counts.n_cells))
