@@ -79,8 +79,8 @@ def run(
         from vstbench.reporting.terminal import print_summary
         from vstbench.runner import Plan
 
-        lists = (",".join(specs) if specs else None for specs in (methods, metrics))
-        results = Plan.of(data or None, *lists, **options).execute_into(out, executor)
+        plan = Plan.of(data or None, _joined(methods), _joined(metrics), **options)
+        results = plan.execute_into(out, executor)
     print_summary(results)
     click.echo(f"Wrote {out / 'scores.parquet'} and {out / 'report.html'}")
     return FAILED if (results.scores["status"] == "failed").any() else 0
@@ -144,6 +144,10 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         status = _complain(one_line(error), REFUSED if isinstance(error, InputError) else FAILED)
     sys.exit(status or 0)
+
+
+def _joined(lists: tuple[str, ...]) -> str | None:
+    return ",".join(lists) if lists else None
 
 
 def _complain(message: str, status: int) -> int:

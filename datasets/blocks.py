@@ -24,7 +24,7 @@ class Block(NamedTuple):
     indices: Ints
     data: Floats
 
-    def spread(self, by_cell: Floats) -> Floats:
+    def spread(self, by_cell: np.ndarray) -> np.ndarray:
         """A value of each cell, repeated for each of its entries."""
         return np.repeat(by_cell, np.diff(self.indptr))
 
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
     def take_genes(self, columns: Ints) -> "Block":
         """Move each gene to its new column, and drop those whose column is -1."""
-        taken = Block(*map(np.empty_like, self))
+        taken = Block._make(map(np.empty_like, self))
         end = _take_genes(*self, columns, *taken)
         return Block(taken.indptr, taken.indices[:end], taken.data[:end])
 
@@ -78,7 +78,7 @@ class MemoryStore:
         return cls(offsets_of(lengths), np.concatenate(indices), np.concatenate(data))
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: np.ndarray) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 

@@ -124,6 +124,7 @@ def _rewritten(matrix: Any, checker: Checker) -> FileStore:
 
 
 def _checked_blocks(matrix: Any, checker: Checker, folder: Path) -> Iterator[Block]:
+    parts: Iterator[tuple[slice, Any]]
     if isinstance(matrix, h5py.Dataset):
         parts = ((rows, matrix[rows]) for rows in chunks(len(matrix), REWRITE_ENTRIES // matrix.shape[1]))
     elif matrix.format == "csr":

@@ -1,9 +1,17 @@
 """Cell Ranger's folders and .h5 files, of version 2 and later."""
 
+import gzip
+import io
+import re
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
@@ -22,17 +30,15 @@ def read_folder(folder: Path) -> AnnData:
     feature_file = _only(
         _ending_in(folder, "features.tsv") or _ending_in(folder, "genes.tsv"), "features.tsv or genes.tsv"
     )
-    try:
-        matrix = sp.coo_matrix(mmread(matrix_file))
-    except (ValueError, OSError, EOFError) as error:
-        raise InputError(f"{matrix_file.name} is damaged ({one_line(error)})") from error
-    barcodes, features = _table(barcode_file), _table(feature_file)
+    matrix, barcodes, features = _matrix(matrix_file), _table(barcode_file), _table(feature_file)
     for file, table, size in (
         (feature_file, features, matrix.shape[0]),
         (barcode_file, barcodes, matrix.shape[1]),
     ):
         if len(table) != size:
             raise InputError(f"{file.name} has {len(table):,} rows, where {matrix_file.name} needs {size:,}")
+    if features.shape[1] == 1 and features[0].str.contains("[,;]").all():
+        raise InputError(f"{feature_file.name} has commas or semicolons between its columns, and must have tabs")
     names = features.get(1, features[0])
     return _assemble(matrix.T.tocsr(), barcodes[0], names.mask(names == "", features[0]), features[0], features.get(2))
 
@@ -90,10 +96,30 @@ def _only(files: list[Path], name: str) -> Path:
     return files[0]
 
 
-def _table(file: Path) -> pd.DataFrame:
+@contextmanager
+def _naming(file: Path) -> Iterator[None]:
     try:
-        table = pd.read_csv(file, sep="\t", header=None, dtype=str, na_filter=False)
-    except (ValueError, OSError, EOFError) as error:
+        yield
+    except (ValueError, OverflowError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"{file.name} is damaged ({one_line(error)})") from error
-    table = table.apply(lambda column: column.str.strip())
+
+
+def _matrix(file: Path) -> sp.coo_matrix:
+    """SciPy's reader takes 1e+05 for 1 under an integer banner, and can crash if the last line is unended."""
+    text = io.BytesIO()
+    with _naming(file), gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
+        text.write(re.sub(rb"(?i)\binteger\b", b"real", stream.readline()))
+        shutil.copyfileobj(stream, text)
+        text.write(b"\n")
+        text.seek(0)
+        matrix = sp.coo_matrix(mmread(text))
+    if (np.abs(matrix.data) < 2**31).all() and (matrix.data == np.floor(matrix.data)).all():
+        matrix.data = matrix.data.astype(np.int32)
+    return matrix
+
+
+def _table(file: Path) -> pd.DataFrame:
+    with _naming(file):
+        table = pd.read_csv(file, sep="\t", header=None, dtype=str, na_filter=False)
+    table = table.apply(lambda column: column.str.replace("\N{NO-BREAK SPACE}", " ").str.strip())
     return table[(table != "").any(axis=1)]

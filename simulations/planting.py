@@ -47,7 +47,7 @@ def plant(counts: Counts, kind: str, size: int | None, fold: float, rng: np.rand
     is_rare = np.isin(np.arange(counts.n_cells), cells)
 
     if kind == "new":
-        markers = counts.n_genes + np.arange(NEW_GENES)
+        markers: Ints = counts.n_genes + np.arange(NEW_GENES)
         planted = _add(_with_new_genes(counts), cells, markers, np.full(NEW_GENES, NEW_FRACTION), rng)
     elif kind == "raised":
         markers = _genes_near(counts, 0.5, rng)

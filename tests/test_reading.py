@@ -84,6 +84,7 @@ def test_a_folder_as_people_save_it(folder, rewrite):
     [
         (lambda f: (f / "barcodes.tsv").write_text("A-1\nC-1\n"), "barcodes.tsv has 2 rows, where matrix.mtx needs 3"),
         (lambda f: (f / "matrix.mtx").write_text((f / "matrix.mtx").read_text()[:-14]), "matrix.mtx is damaged"),
+        (lambda f: (f / "features.tsv").write_text("id,name\n" * 5), "must have tabs"),
         (lambda f: (f / "features.tsv").unlink(), "no features.tsv"),
         (lambda f: shutil.copy(f / "matrix.mtx", f / "b_matrix.mtx"), "several samples"),
     ],
@@ -91,6 +92,15 @@ def test_a_folder_as_people_save_it(folder, rewrite):
 def test_a_damaged_folder_is_refused(folder, damage, cause):
     damage(folder)
     with pytest.raises(vb.InputError, match=cause):
+        vb.read(folder)
+
+
+def test_numbers_are_not_cut_to_fit_an_integer_banner(folder):
+    header = "%%MatrixMarket matrix coordinate integer general\n5 3 2\n"
+    (folder / "matrix.mtx").write_text(header + "1 1 7\n2 2 1e+05")
+    assert vb.read(folder).X.data.tolist() == [7, 100_000]
+    (folder / "matrix.mtx").write_text(header + "1 1 7\n2 2 3.5\n")
+    with pytest.raises(vb.InputError, match="not whole"):
         vb.read(folder)
 
 

@@ -105,7 +105,7 @@ def parameter_stability(panel: Panel) -> Figure | None:
     table = table.assign(abundance=(np.log10(table["gmean"]) * 3).round() / 3, sd=np.log10(table["sd"]))
     medians = table.groupby(["parameter", "estimate", "method", "abundance"])["sd"].median().reset_index()
     figure, all_axes = _row_of_axes(medians["parameter"].nunique())
-    dashes = {"raw": ":", "regularised": "-"}
+    dashes: dict[str, Any] = {"raw": ":", "regularised": "-"}
     for axes, (parameter, rows) in zip(all_axes, medians.groupby("parameter"), strict=True):
         for estimate, part in rows.groupby("estimate"):
             _lines(part, "abundance", "sd", panel, axes, dashes[estimate])

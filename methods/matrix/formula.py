@@ -98,7 +98,7 @@ class FormulaValues(Values):
     def moments(self) -> Moments:
         n_cells, n_genes = self.shape
         sums, squares = total(self.counts.map(self._sparse_sums)).T
-        zero_squares = np.zeros(n_genes)
+        zero_squares: Floats = np.zeros(n_genes)
         if self.background is not None:
             sums = sums + self.background.transposed_times(np.ones(n_cells))
             zero_squares = self.background.transposed_times(np.ones(n_cells), squared=True)

@@ -34,7 +34,7 @@ class GeneSums(NamedTuple):
     def of(cls, counts: Counts, x: Floats) -> "GeneSums":
         levels, level_of, times = np.unique(x, return_inverse=True, return_counts=True)
         n_segments = int(np.ptp(levels) // SEGMENT_WIDTH) + 1
-        width = np.ptp(levels) / n_segments
+        width = float(np.ptp(levels)) / n_segments
         cuts = np.unique(np.searchsorted(levels, levels[0] + width * np.arange(1, n_segments)))
         segments = np.split(levels, cuts)
         nodes = np.concatenate([chebyshev.nodes(segment) for segment in segments])

@@ -16,7 +16,7 @@ def find_outliers(x: Floats, quantities: Floats) -> Bools:
     width = np.ptp(x) * sheather_jones(x) / 2
     start = x.min() - 10 * EPSILON
     scores = [_robust_scores(np.ceil((x - first) / width), quantities) for first in (start, start - width / 2)]
-    return (np.minimum(*scores) > OUTLIER_SCORE).any(axis=0)
+    return np.minimum(*scores).max(axis=0) > OUTLIER_SCORE
 
 
 def smooth(x: Floats, quantities: Floats, at: Floats) -> Floats:
