@@ -121,7 +121,8 @@ def test_variance_imbalance(y, spec):
 
 
 @every_method
-def test_false_de(y, spec):
+def test_false_de(y, spec, monkeypatch):
+    monkeypatch.setattr("vstbench.metrics.two_sample.COLUMN_ENTRIES", 10_000)  # so that genes go in strips
     rng = generator(0, 0, "thinning")
     half = rng.permutation(len(y)) < len(y) // 2
     thinned = y.copy()

@@ -6,7 +6,7 @@ from scipy.special import ndtr, stdtr
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
 from vstbench.methods.matrix.values import Values
 
-COLUMN_ENTRIES = 2**22
+COLUMN_ENTRIES = 2**21
 
 
 def welch(values: Values, first: Ints, second: Ints) -> Floats:
@@ -21,18 +21,21 @@ def welch(values: Values, first: Ints, second: Ints) -> Floats:
 
 def wilcoxon(values: Values, first: Ints, second: Ints) -> Floats:
     """The rank-sum test in its normal approximation, corrected for ties and for continuity."""
-    groups = values.take(first), values.take(second)
-
-    def statistics(genes: slice) -> Floats:
-        return _rank_sums(*(_sorted_columns(group.take(genes=genes)) for group in groups))
-
-    plan = chunks(values.shape[1], COLUMN_ENTRIES // values.shape[0])
-    u, ties = np.vstack(list(in_order(statistics, plan))).T
+    u, ties = _statistics(values.take(first), values.take(second)).T
     pairs, n = len(first) * len(second), len(first) + len(second)
     variance = pairs / 12 * (n + 1 - ties / (n * (n - 1)))
     varies = values.moments.squares > 0
     z = np.divide(np.abs(u - pairs / 2) - 0.5, np.sqrt(np.abs(variance)), out=np.zeros_like(u), where=varies)
     return np.minimum(2 * ndtr(-z), 1)
+
+
+def _statistics(first: Values, second: Values) -> Floats:
+    """Genes are split into ever narrower strips, since cutting each from the whole would take quadratic time."""
+    n_cells, n_genes = first.shape[0] + second.shape[0], first.shape[1]
+    if n_cells * n_genes <= COLUMN_ENTRIES or n_genes == 1:
+        return _rank_sums(_sorted_columns(first), _sorted_columns(second))
+    groups, strips = (first.load(), second.load()), chunks(n_genes, max(n_genes // 8 + 1, COLUMN_ENTRIES // n_cells))
+    return np.vstack(list(in_order(lambda genes: _statistics(*(g.take(genes=genes) for g in groups)), strips)))
 
 
 def _sorted_columns(values: Values) -> Floats:

@@ -73,6 +73,9 @@ class FormulaValues(Values):
             return self
         return FormulaValues(self.counts.take(cells, genes), self.formula.take(cells, genes))
 
+    def load(self) -> Values:
+        return FormulaValues(self.counts.load(), self.formula)
+
     def rows(self, rows: slice) -> Floats:
         block = self.counts.rows(rows)
         if isinstance(self.formula, DenseFormula):

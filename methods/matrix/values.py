@@ -46,6 +46,10 @@ class Values(ABC):
     def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Values":
         """Some cells and genes, by position, with the values that they have here."""
 
+    def load(self) -> "Values":
+        """The same values, with whatever they are computed from selected and in memory."""
+        return self
+
     def dense_blocks(self, entries: int = DENSE_ENTRIES) -> list[slice]:
         return chunks(self.shape[0], entries // max(self.shape[1], 1))
 
