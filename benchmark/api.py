@@ -83,4 +83,8 @@ def plant(data: Any, kind: str = "new", *, size: OptionalCount = None, fold: Fol
 
 def _anndata(counts: Counts) -> AnnData:
     obs, var = (table.set_axis(table.index.astype(str)) for table in (counts.obs, counts.var))
-    return AnnData(sp.csr_matrix(counts.tocsr(np.int32)), obs=obs.copy(), var=var.copy())
+    return AnnData(
+        sp.csr_matrix(counts.tocsr(np.int32 if counts.depth.max() < 2**31 else np.int64)),
+        obs=obs.copy(),
+        var=var.copy(),
+    )

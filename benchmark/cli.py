@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help is instant."""
 
 import logging
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -131,6 +132,7 @@ def list_() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Every way to end is one line and an exit status, never a traceback."""
     logging.basicConfig(format="%(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers and scratch files go too
     log.setLevel(logging.INFO)
     try:
         status = cli(arguments, "vstbench", standalone_mode=False)
@@ -141,7 +143,7 @@ def main(arguments: list[str] | None = None) -> None:
         status = _complain(" ".join(error.format_message().split()), REFUSED)
     except click.Abort:
         status = _complain("interrupted", INTERRUPTED)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
         status = _complain(one_line(error), REFUSED if isinstance(error, InputError) else FAILED)
     sys.exit(status or 0)
 

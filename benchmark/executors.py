@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import signal
+import threading
+import time
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_JOBS = 4  # at most: each worker holds a copy of the data, and uses further cores through threads
 CONNECT_SECONDS = 10
-DIED = "its worker process died, perhaps for lack of memory"
+DIED = "its worker process died: the method crashed, or memory ran out"
 
 
 class Executor(ABC):
@@ -70,8 +74,10 @@ class Workers(Executor):
                 position, worker = running.pop(future)
                 if (error := future.exception()) is not None:
                     worker.stop()
-                    cause = f"{DIED}: " if isinstance(error, BrokenExecutor) else ""
-                    yield position, tasks[position].failed(cause + one_line(error))
+                    yield (
+                        position,
+                        tasks[position].failed(DIED if isinstance(error, BrokenExecutor) else one_line(error)),
+                    )
                 elif (outcome := future.result()) is not None:
                     yield position, outcome
                 else:
@@ -86,9 +92,11 @@ class Cluster(Executor):
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise InputError("a scheduler needs dask.distributed: install vstbench's extra, [cluster]") from None
         try:
+            get_address_host_port(address)  # a client with a malformed address would hang as it closes
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a dask scheduler at {address} ({one_line(error)})") from error
@@ -124,7 +132,7 @@ class _Worker:
     def start(self) -> ProcessPoolExecutor:
         if self._executor is None:
             self._executor = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(self._threads)})
-            self._executor.submit(_warm_up)
+            self._executor.submit(_warm_up, os.getpid())
         return self._executor
 
     def submit(self, task: Task, source: Source) -> Future[Outcome | None]:
@@ -144,7 +152,17 @@ def _same(source: Source) -> Source:
     return source
 
 
-def _warm_up() -> None:
+def _die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _warm_up(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops its workers
+    if os.name == "posix":
+        threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    log.disabled = True  # notices are the parent's to give
     # With psutil installed, loky takes the data that a worker holds for a leak, and replaces the worker.
     process_executor._USE_PSUTIL = False
     import_module("vstbench.tasks")

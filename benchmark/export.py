@@ -7,8 +7,8 @@ import numpy as np
 from vstbench import api, catalogue, sources
 from vstbench.datasets import h5ad
 from vstbench.datasets.checks import as_counts
-from vstbench.datasets.errors import InputError
-from vstbench.datasets.readers import Input, open_input
+from vstbench.datasets.errors import InputError, log
+from vstbench.datasets.readers import NAME_KEY, Input, open_input
 from vstbench.output import new_file
 
 
@@ -34,6 +34,9 @@ def write_transformed(
         ratio = pca.variances / z.values.moments.variance[columns].sum()
         adata.uns["pca"] = {"variance": pca.variances, "variance_ratio": ratio}
         adata.uns["vstbench"] = {"method": spec, "hvg": len(columns), "pcs": len(ratio)}
+        del adata.uns[NAME_KEY]
+        if layer is not None:
+            log.warning("X in %s is the counts of %r; the input's own X is not copied", out, layer)
         if large_file is None:
             adata.write_h5ad(path)
         else:

@@ -106,7 +106,10 @@ def _named_methods(methods: Any) -> dict[str, Any]:
     if not isinstance(methods, Mapping):
         chosen = _specs(methods, "method")
         chosen = [method for position, method in enumerate(chosen) if method not in chosen[:position]]
-        methods = dict(zip(distinct(map(catalogue.method_label, chosen)), chosen, strict=True))
+        # Specs are named first, so that a function called log1p cannot take the built-in method's name.
+        order = sorted(range(len(chosen)), key=lambda position: not isinstance(chosen[position], str))
+        names = dict(zip(order, distinct(catalogue.method_label(chosen[position]) for position in order), strict=True))
+        methods = {names[position]: method for position, method in enumerate(chosen)}
     for method in _specs(list(methods.values()), "method"):
         catalogue.make_method(method)
     return {str(label): catalogue.portable(method) for label, method in methods.items()}

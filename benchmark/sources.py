@@ -28,6 +28,8 @@ class Source(ABC):
     """A picklable data set. Each replicate is filtered once, and handed to every method."""
 
     def __init__(self, name: str, given: Counts, seed: int, labels: str | None) -> None:
+        if not isinstance(labels, str | None):
+            raise InputError(f"labels must be the name of a column of obs, not a {type(labels).__name__}")
         if labels is not None and labels not in given.obs:
             raise InputError(f"{name}: {unknown('label column', labels, given.obs.columns)}")
         self.name, self.seed, self.labels = name, seed, labels

@@ -34,6 +34,7 @@ def at_least(least: int) -> Rule:
 
 
 POSITIVE = number("a positive number", lambda x: 0 < x < math.inf)
+FOLD = number("a number of at least 1", lambda x: 1 <= x < math.inf)
 UNBOUNDED = number("a positive number or inf", lambda x: x > 0)
 
 Positive = Annotated[float, POSITIVE]
@@ -42,7 +43,8 @@ Unbounded = Annotated[float, UNBOUNDED]
 OptionalUnbounded = Annotated[float | None, UNBOUNDED.also(None)]
 Spread = Annotated[float, number("a number from 0 to 3", lambda x: 0 <= x <= 3)]
 Share = Annotated[float, number("a number between 0 and 1", lambda x: 0 < x < 1)]
-Fold = Annotated[float, number("a number of at least 1", lambda x: 1 <= x < math.inf)]
+Fold = Annotated[float, FOLD]
+OptionalFold = Annotated[float | None, FOLD.also(None)]
 Count = Annotated[int, at_least(1)]
 OptionalCount = Annotated[int | None, at_least(1).also(None)]
 Several = Annotated[int, at_least(2)]

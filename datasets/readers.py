@@ -67,7 +67,9 @@ def open_input(
             adata.uns[NAME_KEY], is_gene = dataset_name(source), _is_gene(adata.var)
             if large_file is None and not is_gene.all():
                 adata = adata[:, is_gene].copy()
-            adata.var_names_make_unique()
+            if len(repeated := adata.var_names[adata.var_names.duplicated()].unique()):
+                log.info("Numbered the gene names that repeat: %s", listing(repeated, 3))
+                adata.var_names_make_unique()
             counts = as_counts(adata)
             if large_file is not None:
                 counts = counts if is_gene.all() else counts.take(genes=np.flatnonzero(is_gene))
@@ -114,6 +116,7 @@ def _read_path(path: Path, genome: str | None, in_memory: bool) -> tuple[AnnData
 
 def _from_layer(adata: AnnData, layer: str) -> AnnData:
     by_cell = {"obs": adata.obs, "obsm": adata.obsm, "obsp": adata.obsp, "uns": adata.uns}
+    adata.uns.pop("log1p", None)  # scanpy's note that X is logged
     if layer in adata.layers:
         by_gene = {"var": adata.var, "varm": adata.varm, "varp": adata.varp}
         others = {name: matrix for name, matrix in adata.layers.items() if name not in (layer, None)}

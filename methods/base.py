@@ -52,6 +52,13 @@ class Method(BaseEstimator):
         """The columns of `gene_params_`."""
         return {name: getattr(self, f"{name}_") for name in self.gene_parameters}
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        try:
+            return super().get_params(deep)
+        except AttributeError as error:
+            rule = "__init__ must store each parameter unchanged, under its own name"
+            raise InputError(f"{type(self).__name__}: {rule}, but there is no self.{error.name}") from None
+
     def fit(self, data: Any, y: None = None) -> Self:
         check_arguments(getattr(self, "name", type(self).__name__), type(self), self.get_params(deep=False))
         counts = as_counts(data)

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
+from vstbench.datasets.errors import InputError
 
 CELL_TYPE = "cell_type"
 TRUE_RARE = "true_rare"
@@ -65,6 +66,8 @@ class Population:
                 indices,
                 data,
             )
+            if data[: indptr[-1]].max(initial=0) >= 2**31:
+                raise InputError("the simulation is too deep: its counts must stay under two billion")
             return Block(indptr, indices[: indptr[-1]].copy(), data[: indptr[-1]].copy())
 
         return in_order(draw, list(zip(plan, rng.spawn(len(plan)), strict=True)))

@@ -42,6 +42,7 @@ def counts():
 def command(capsys, caplog, monkeypatch, tmp_path):
     """Run the command line in a scratch folder, and return its status, output and error output."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("vstbench.cli.signal.signal", lambda *_: None)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def call(*arguments):

@@ -109,6 +109,20 @@ def test_indexing(counts):
         z.tocsr()
 
 
+def test_numbered_genes_are_found_by_their_number(counts):
+    counts[:, :3] = 0
+    z = vb.normalize(counts, "pearson")
+    genes = z.variable_genes(3)
+    for key in genes, list(genes):
+        np.testing.assert_allclose(z[:, key].var(axis=0, ddof=1), z.gene_variance()[genes])
+
+
+def test_the_scale_of_the_values_does_not_matter():
+    y = vb.simulate("null", cells=300, genes=3300).X
+    plain, tiny = (vb.normalize(y, lambda y, k=k: k * np.sqrt(y)).pca(10).variances / k**2 for k in (1, 1e-14))
+    np.testing.assert_allclose(tiny, plain)
+
+
 def test_genes_for_pca_by_name_or_mask(counts):
     counts[:, 0] = 0
     z = vb.normalize(pd.DataFrame(counts).add_prefix("g"), "pearson")

@@ -140,8 +140,8 @@ def test_within_labels(y, spec):
     labels = np.array(["a"] * 100 + ["b"] * 150 + ["tiny"] * 2 + [None] * 48)
     adata = ad.AnnData(y, obs=pd.DataFrame({"type": labels}, index=np.arange(300).astype(str)))
     z, depth, groups = dense(y, spec), y.sum(axis=1), [labels == "a", labels == "b"]
-    varies = [np.ptp(z[g], axis=0) > 1e-12 for g in groups]
-    expected = [correlations(z[g][:, genes], depth[g]).mean() for g, genes in zip(groups, varies, strict=True)]
+    detected = [(y[g] > 0).sum(axis=0) >= 5 for g in groups]
+    expected = [correlations(z[g][:, genes], depth[g]).mean() for g, genes in zip(groups, detected, strict=True)]
     result = measure("depth.gene_correlation_within_labels", adata, spec, "type")
     assert (result.value, result.cells) == (pytest.approx(np.average(expected, weights=[100, 150])), 250)
 
@@ -186,6 +186,8 @@ def test_stability_of_genes_and_values(y, spec):
 )
 def test_stability_of_parameters(y, spec, fitted):
     params = pd.concat([z.model.gene_params_ for z, *_ in bootstrap(y, spec, 4)]).replace(np.inf, np.nan)
+    if "intercept" in params:
+        params["intercept"] += params["slope"] * np.log10(y.sum(axis=1)).mean()
 
     def relative_sd(column):
         draws = (np.log10(params[column]) if "theta" in column else params[column]).groupby(level=0)
@@ -258,6 +260,20 @@ def test_a_constant_is_undefined_rather_than_perfect(y):
         "monotonicity.violations_detected",
     }
     assert set(scores["status"]) == {"ok", "undefined"}
+
+
+@pytest.mark.parametrize("spec", ["log1p", lambda y: oracles.log1p(y.astype(np.float32), 1e4)])
+def test_rounding_noise_is_not_scored(spec):
+    rng = np.random.default_rng(0)
+    proportional = np.outer(rng.integers(1, 30, 120), rng.integers(1, 40, 60))
+    assert set(vb.run(proportional, [spec], "stability,depth.gene_correlation,depth.leakage")["status"]) == {
+        "undefined"
+    }
+
+
+def test_a_size_or_a_fold_change_plants_even_beside_a_known_population():
+    adata = vb.simulate("rare", cells=300, genes=400)
+    assert list(measure("rare.f1", adata, "log1p", size=25).tables["rare_by_kind"]["rare_cells"]) == [25] * 3
 
 
 def test_equal_depths_leave_depth_undefined():

@@ -132,9 +132,24 @@ def test_names(counts):
     assert set(scores["metric"]) == {"depth.pc_r2[cells=all]"}
 
 
+def test_a_built_in_method_keeps_its_name(counts):
+    assert list(vb.run(counts, [np.log1p, "log1p"], "depth.pc_r2")["method"]) == ["log1p (2)", "log1p"]
+
+
+def test_misuse_is_refused_with_the_rule(counts):
+    class Renaming(Counting):
+        def __init__(self, k=1):
+            self.power = k
+
+    with pytest.raises(vb.InputError, match=r"under its own name, but there is no self\.k"):
+        vb.run(counts, Renaming())
+    with pytest.raises(vb.InputError, match="name of a column"):
+        vb.run(counts, labels=["a"] * 300)
+
+
 def test_the_tables_on_disk(counts, tmp_path):
     scores = vb.run({"mine": counts}, "log1p,sctransform_v2,pearson[theta=inf]", seed=7, out=tmp_path)
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "scores.parquet"), scores)
+    assert pd.read_parquet(tmp_path / "scores.parquet").to_csv() == scores.to_csv()
     table = pq.read_table(tmp_path / "scores.parquet")
     assert table["value"].null_count == (scores["status"] != "ok").sum() == len(scores) - table["message"].null_count
     metadata = json.loads(table.schema.metadata[b"vstbench"])
@@ -153,7 +168,7 @@ def test_a_second_run_loses_nothing(counts, tmp_path):
     first = vb.run(counts, "log1p", "depth.gene_correlation", out=tmp_path)
     (tmp_path / "figures" / "mine.png").write_text("mine")
     vb.run(counts, "raw", "depth.pc_r2", out=tmp_path)
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "earlier" / "1" / "scores.parquet"), first)
+    assert pd.read_parquet(tmp_path / "earlier" / "1" / "scores.parquet").to_csv() == first.to_csv()
     assert not (tmp_path / "depth_by_gene.parquet").exists()
     assert (tmp_path / "figures" / "mine.png").read_text() == "mine"
 

@@ -53,6 +53,15 @@ def test_raw_v1_coefficients_agree_with_statsmodels(depth_sd):
     np.testing.assert_allclose(fitted[["raw_intercept", "raw_slope"]], expected, rtol=1e-6)
 
 
+def test_v1s_slope_converges_on_nearly_equal_depths():
+    rng = np.random.default_rng(0)
+    y = rng.multinomial(rng.integers(5000, 5003, 300), rng.dirichlet(np.full(500, 0.5)))
+    slopes = vb.normalize(y, "sctransform_v1").model.gene_params_["raw_slope"].abs().nlargest(20).iloc[10:]
+    design = sm.add_constant(np.log10(y.sum(axis=1) / 5001))
+    expected = [sm.GLM(y[:, gene], design, sm.families.Poisson()).fit(tol=1e-12).params[1] for gene in slopes.index]
+    np.testing.assert_allclose(slopes, np.abs(expected), rtol=1e-4)
+
+
 def test_raw_v2_theta_maximises_the_adjusted_likelihood_of_large_counts():
     y = vb.simulate("null", cells=200, genes=60, depth=200_000, theta=4).X.toarray()
     depth = y.sum(axis=1)

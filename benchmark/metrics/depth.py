@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
+from vstbench.datasets.counts import MIN_CELLS
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import Count, SampleSize, Several, Share
 from vstbench.methods.matrix.pca import principal_components
@@ -99,7 +100,9 @@ def gene_correlation_within_labels(trial: Trial) -> Measurement:
     """The genes' correlation with log depth within each label, free of differences between cell types."""
     rows = []
     for label, cells in _labelled(trial, EVERY):
-        values = trial.z.values.take(cells)
+        # An absent gene is constant under one method and follows depth exactly under another, so none gets it.
+        detected = trial.counts.take(cells).profile.detected[trial.z.model.modelled_]
+        values = trial.z.values.take(cells, np.flatnonzero(detected >= MIN_CELLS))
         with suppress(Undefined):
             correlation = _correlations(values, _log_depth(trial.counts.depth[cells]))
             rows.append((label, len(cells), defined_mean(np.abs(correlation), "no gene varies")))

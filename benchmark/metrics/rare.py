@@ -8,8 +8,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from vstbench.datasets.compute import EVERY, Bools, Selection
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import Undefined
-from vstbench.datasets.parameters import Count, Fold, OptionalCount, SampleSize
+from vstbench.datasets.errors import InputError, Undefined
+from vstbench.datasets.parameters import Count, OptionalCount, OptionalFold, SampleSize
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.pca import principal_components
 from vstbench.methods.matrix.values import Values
@@ -35,7 +35,7 @@ class Case(NamedTuple):
 def f1(
     trial: Trial,
     size: OptionalCount = None,
-    fold: Fold = FOLD,
+    fold: OptionalFold = None,
     genes: OptionalCount = None,
     cells: SampleSize = CELLS,
     components: Count = 50,
@@ -50,7 +50,7 @@ def f1(
 def marker_recall(
     trial: Trial,
     size: OptionalCount = None,
-    fold: Fold = FOLD,
+    fold: OptionalFold = None,
     genes: OptionalCount = None,
     cells: SampleSize = CELLS,
 ) -> Measurement:
@@ -61,12 +61,13 @@ def marker_recall(
     return _mean_over_kinds(cases, [case.markers_found / case.n_markers for case in cases])
 
 
-def _cases(trial: Trial, size: int | None, fold: float, genes: int | None, cells: int | str) -> list[Case]:
-    if TRUE_RARE in trial.counts.obs:
+def _cases(trial: Trial, size: int | None, fold: float | None, genes: int | None, cells: int | str) -> list[Case]:
+    """The known population, unless there is none or a planted one's size or fold change is asked for."""
+    if TRUE_RARE in trial.counts.obs and size is None and fold is None:
         return [_case("known", trial.counts, trial.z, _around_the_rare(trial, cells), genes)]
     host, cases = trial.sample(cells), []
     for kind in KINDS:
-        planted = plant(host, kind, size, fold, trial.rng("planting")).filtered().load()
+        planted = plant(host, kind, size, fold or FOLD, trial.rng("planting")).filtered().load()
         cases.append(_case(kind, planted, trial.normalise(planted), EVERY, genes))
     return cases
 
@@ -92,7 +93,10 @@ def _case(kind: str, counts: Counts, z: Normalised, cells: Selection, genes: int
 def _marked(table: pd.DataFrame, column: str) -> Bools:
     if column not in table:
         return np.zeros(len(table), bool)
-    return table[column].astype("boolean").to_numpy(bool, na_value=False)
+    words = table[column].astype("string").str.lower().fillna("false")
+    if not words.isin(["true", "false", "1", "0", "1.0", "0.0"]).all():
+        raise InputError(f"the column {column!r} must hold True or False")
+    return words.isin(["true", "1", "1.0"]).to_numpy(bool)
 
 
 def _f1(values: Values, is_rare: Bools, components: int, neighbours: int) -> float:

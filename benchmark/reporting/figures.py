@@ -32,7 +32,7 @@ def overview(panel: Panel) -> Figure:
     table["row"] += " " + table["better"].map(ARROWS)
     rank, text = (
         table.pivot(index="row", columns="method", values=column).loc[table["row"].unique(), panel.methods]
-        for column in ("rank", "text")
+        for column in ("place", "text")
     )
     labels = [fill(method, 24) for method in panel.methods]
     figure = Figure((3.8 + 0.65 * len(labels), 1.4 + 0.27 * len(rank)), layout="constrained")
@@ -40,8 +40,8 @@ def overview(panel: Panel) -> Figure:
     shades = sns.light_palette("#1f5f8b", as_cmap=True, reverse=True)
     sns.heatmap(
         rank,
-        vmin=1,
-        vmax=max(len(labels), 2),
+        vmin=0,
+        vmax=1,
         cmap=shades,
         linewidths=0.5,
         cbar=False,
@@ -50,7 +50,7 @@ def overview(panel: Panel) -> Figure:
         ax=axes,
     )
     for (row, column), label in np.ndenumerate(text.to_numpy()):
-        dark = rank.iat[row, column] <= max(len(labels) / 3, 1)
+        dark = rank.iat[row, column] < 0.3
         axes.text(
             column + 0.5,
             row + 0.5,
@@ -75,7 +75,7 @@ def depth_by_tier(panel: Panel) -> Figure | None:
     for axes, (metric, rows) in zip(all_axes, table.groupby("metric", sort=False), strict=True):
         _lines(rows, "tier", "value", panel, axes)
         axes.set(xlabel="abundance tier (1: most abundant)", ylabel=f"{metric} ↓", ylim=(0, None))
-    return _with_legend(figure, panel)
+    return _with_legend(figure, panel, table)
 
 
 def variance_by_depth(panel: Panel) -> Figure | None:
@@ -91,7 +91,7 @@ def variance_by_depth(panel: Panel) -> Figure | None:
         _lines(table[table["tier"] == tier], "bin", "share", panel, axes)
         axes.set(title=f"abundance tier {tier}", xlabel="depth bin (1: shallowest)", ylabel="share of variance")
     all_axes[0].set_ylim(bottom=0)
-    return _with_legend(figure, panel)
+    return _with_legend(figure, panel, table)
 
 
 def parameter_stability(panel: Panel) -> Figure | None:
@@ -111,7 +111,7 @@ def parameter_stability(panel: Panel) -> Figure | None:
             _lines(part, "abundance", "sd", panel, axes, dashes[estimate])
         axes.set(title=parameter, xlabel="log10 geometric mean", ylabel="log10 bootstrap SD (median) ↓")
     keys = {name: Line2D([], [], color="0.3", linestyle=dash) for name, dash in dashes.items()}
-    return _with_legend(figure, panel, list(regularised), keys)
+    return _with_legend(figure, panel, table, keys)
 
 
 def rare_populations(panel: Panel) -> Figure | None:
@@ -128,11 +128,13 @@ def rare_populations(panel: Panel) -> Figure | None:
     for (row, column), axes in np.ndenumerate(grid):
         values = means[metrics[row], kinds[column]].reindex(panel.methods)
         bars = axes.barh(range(len(values)), values.fillna(0), color=COLOURS)
-        axes.bar_label(bars, ["n/a" if np.isnan(value) else f"{value:.2f}" for value in values], padding=2, size=8)
+        failed = panel.scores.query("status == 'failed'").groupby("metric")["method"].unique().get(metrics[row], ())
+        texts = ["failed" if name in failed else "n/a" if np.isnan(x) else f"{x:.2f}" for name, x in values.items()]
+        axes.bar_label(bars, texts, padding=2, size=8)
         axes.set(
             title=f"{kinds[column]} markers" if row == 0 else "",
             xlabel=f"{metrics[row]} ↑",
-            xlim=(0, 1.2),
+            xlim=(0, 1.25),
             xticks=[0, 0.5, 1],
         )
     grid[0, 0].set_yticks(range(len(panel.methods)), panel.methods)
@@ -169,10 +171,8 @@ def _lines(rows: pd.DataFrame, x: str, y: str, panel: Panel, axes: Axes, dash: s
     sns.despine(ax=axes)
 
 
-def _with_legend(
-    figure: Figure, panel: Panel, methods: list[str] | None = None, more: dict[str, Line2D] | None = None
-) -> Figure:
-    keys = {fill(method, 28): Line2D([], [], **_look(panel, method)) for method in methods or panel.methods} | (
+def _with_legend(figure: Figure, panel: Panel, table: pd.DataFrame, more: dict[str, Line2D] | None = None) -> Figure:
+    keys = {fill(method, 28): Line2D([], [], **_look(panel, method)) for method in table["method"].unique()} | (
         more or {}
     )
     figure.set_figheight(max(3, 0.2 * sum(label.count("\n") + 1 for label in keys) + 0.3))

@@ -35,7 +35,7 @@ class Panel:
         return f"{how}, {self.scores['cells'].mean():,.0f} cells x {self.scores['genes'].mean():,.0f} genes"
 
     def table(self) -> pd.DataFrame:
-        """A row for each metric and method, with `value`, `text`, `better`, `rank` and `best`.
+        """A row for each metric and method, with `value`, `text`, `better`, `place` and `best`.
 
         Planted kinds of rare population follow their metric, as rows of their own. A mean is shown only
         where every replicate has a value: that of the replicates that happened to work would flatter.
@@ -56,8 +56,12 @@ class Panel:
         # Values that are shown as equal rank as equal.
         merit = pd.to_numeric(table["text"], errors="coerce") * np.where(table["better"] == "higher", 1, -1)
         by_row = merit.groupby(table["row"])
-        table["rank"] = by_row.rank(method="min", ascending=False)
-        table["best"] = (table["rank"] == 1) & (by_row.transform("nunique") > 1)
+        # From 0 for the best to 1 for the worst, by rank; a row that is all ties sits in the middle.
+        levels = by_row.transform("nunique")
+        table["place"] = ((by_row.rank(method="dense", ascending=False) - 1) / (levels - 1)).mask(
+            merit.notna() & (levels == 1), 0.5
+        )
+        table["best"] = table["place"] == 0
         return table
 
 

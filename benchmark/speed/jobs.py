@@ -1,6 +1,6 @@
 """Each job as vstbench does it and as its peers do. All take float32 counts and leave them unchanged.
 
-A job returns what its tools must agree on. Peers come at their defaults, and also in their quickest form.
+A job returns what its tools must agree on. A peer comes at its defaults, and again where an option speeds it up.
 """
 
 from collections.abc import Callable

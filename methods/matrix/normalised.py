@@ -61,9 +61,13 @@ class Normalised:
         return self.values.toarray(dtype or np.float64)
 
     def __getitem__(self, key: Any) -> Any:
-        """Dense values of some cells, or of `[cells, genes]`: by position, slice, mask or name."""
+        """Dense values of some cells, or of `[cells, genes]`: by position, slice, mask or name.
+
+        Where the genes' names are numbers, as those of an array are, a number is a name.
+        """
         cells, genes = key if isinstance(key, tuple) else (key, EVERY)
-        rows, columns = _positions(cells, self.cells, "cells"), _positions(genes, self.genes, "genes")
+        rows = _positions(cells, self.cells, "cells", isinstance(cells, pd.Index))
+        columns = _positions(genes, self.genes, "genes", True)
         distinct, repeats = np.unique(columns, return_inverse=True)
         wanted: Selection = EVERY if len(distinct) == self.shape[1] else distinct
         dense = self.values.take(rows.ravel(), wanted).toarray()
@@ -129,8 +133,9 @@ class Normalised:
         return genes if genes.is_unique else make_index_unique(genes.astype(str))
 
 
-def _positions(key: Any, names: pd.Index, kind: str) -> Ints:
-    if not isinstance(key, slice) and np.size(key) and np.asarray(key).dtype.kind in "OUS":
+def _positions(key: Any, names: pd.Index, kind: str, numbers_are_names: bool) -> Ints:
+    name_kinds = "OUSiu" if numbers_are_names and names.dtype.kind in "iu" else "OUS"
+    if not isinstance(key, slice) and np.size(key) and np.asarray(key).dtype.kind in name_kinds:
         return _by_name(np.atleast_1d(key), names, kind).reshape(np.shape(key))
     return np.asarray(np.arange(len(names))[key])
 

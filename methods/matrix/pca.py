@@ -44,10 +44,11 @@ def _by_operator(values: Values, n: int) -> Components:
     n_cells, n_genes = values.shape
     means = aslinearoperator(np.ones((n_cells, 1))) @ aslinearoperator(values.moments.mean[None])
     centred = values.operator(reuse=True) - means
+    scale = float(1 / values.moments.squares.max())  # ARPACK's test of convergence has an absolute floor
     if n_genes <= n_cells:
-        loadings = _top_eigenvectors(centred.H @ centred, n, TOLERANCE)
+        loadings = _top_eigenvectors(scale * centred.H @ centred, n, TOLERANCE)
     else:
-        loadings = np.linalg.qr(centred.H @ _top_eigenvectors(centred @ centred.H, n, TOLERANCE)).Q
+        loadings = np.linalg.qr(centred.H @ _top_eigenvectors(scale * centred @ centred.H, n, TOLERANCE)).Q
     scores = centred @ loadings
     return Components(scores, loadings, np.einsum("ij,ij->j", scores, scores) / (n_cells - 1))
 
@@ -75,7 +76,7 @@ def _by_gram_in(dtype: type, values: Values, n: int) -> Components:
     pairs = math.ceil(n_cells * n_genes / (2 * GRAM_BLOCK_ENTRIES))  # an even number of blocks keeps two cores busy
     blocks = chunks(n_cells, math.ceil(n_cells / (2 * pairs)))
     gram = total(in_order(lambda rows: (block := centred(rows)).T @ block, blocks)).T
-    gram /= dtype(squares.max())  # ARPACK's test of convergence has an absolute floor
+    gram /= dtype(squares.max())  # as for the operator
     symmetric = LinearOperator(
         gram.shape, partial(get_blas_funcs("symv", [gram]), 1.0, gram), matmat=gram.dot, dtype=dtype
     )

@@ -16,7 +16,6 @@ from vstbench.datasets.errors import InputError
 from vstbench.methods.matrix.background import Background
 
 DENSE_ENTRIES = 2**18
-ROUNDING = 1e-12
 
 
 class Moments(NamedTuple):
@@ -33,6 +32,9 @@ class Moments(NamedTuple):
 
 class Values(ABC):
     """Cells by genes. A subclass gives exact rows; all else follows in bounded memory."""
+
+    #: The relative spread that rounding alone may give a constant.
+    rounding: float = 1e-12
 
     @property
     @abstractmethod
@@ -74,7 +76,7 @@ class Values(ABC):
         n_cells, blocks = self.shape[0], self.dense_blocks()
         mean = total(in_order(lambda rows: self.rows(rows).sum(axis=0), blocks)) / n_cells
         squares = total(in_order(lambda rows: np.square(self.rows(rows) - mean).sum(axis=0), blocks))
-        squares[squares <= n_cells * (ROUNDING * np.maximum(np.abs(mean), scale)) ** 2] = 0
+        squares[squares <= n_cells * (self.rounding * np.maximum(np.abs(mean), scale)) ** 2] = 0
         return Moments(mean, squares, n_cells)
 
     @property
@@ -114,6 +116,7 @@ class StoredValues(Values):
     """The array or sparse matrix that a plug-in returned."""
 
     matrix: Any
+    rounding: float = Values.rounding
 
     @classmethod
     def of(cls, result: Any) -> "StoredValues":
@@ -122,7 +125,7 @@ class StoredValues(Values):
         matrix = sp.csr_array(result, dtype=np.float64) if sp.issparse(result) else np.asarray(result, np.float64)
         if not np.isfinite(matrix.data if sp.issparse(matrix) else matrix).all():
             raise InputError("the method returned NaN or infinite values")
-        return cls(matrix)
+        return cls(matrix, 2e-7 if getattr(result, "dtype", None) == np.float32 else Values.rounding)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -132,7 +135,7 @@ class StoredValues(Values):
         return self.matrix[rows].toarray() if sp.issparse(self.matrix) else self.matrix[rows]
 
     def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Values:
-        return StoredValues(self.matrix[cells][:, genes])
+        return StoredValues(self.matrix[cells][:, genes], self.rounding)
 
     def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:
         if sp.issparse(self.matrix):

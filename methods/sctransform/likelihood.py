@@ -23,8 +23,9 @@ def poisson_fits(nodes: Floats, weights: Floats, count_weights: Floats, steepest
                 mass += term
                 first += term * offset
                 second += term * offset * offset
-            new, low, high = _bracketed(slope, -first / mass, second / mass - (first / mass) ** 2, low, high)
-            if abs(new - slope) < 1e-9:
+            curvature = second / mass - (first / mass) ** 2
+            new, low, high = _bracketed(slope, -first / mass, curvature, low, high, steepest / 6)
+            if abs(new - slope) < 1e-10 * steepest:
                 break
             slope = new
         fits[gene, 0], fits[gene, 1] = np.log(total / mass) - slope * moment / total, slope
@@ -46,7 +47,7 @@ def rates(alphas: Floats, depths: Floats, weights: Floats, count_weights: Floats
                 score += (own[k] - weights[k] * mu) * shrink
                 curvature += (own[k] * alpha + weights[k]) * mu * shrink * shrink
             previous = log_rate
-            log_rate, low, high = _bracketed(log_rate, score, curvature, low, high)
+            log_rate, low, high = _bracketed(log_rate, score, curvature, low, high, 2.0)
             if abs(log_rate - previous) < 1e-5:  # the error that remains is about its square
                 break
         fits[gene] = np.exp(log_rate)
@@ -121,7 +122,7 @@ def _cox_reid_theta(mu: Floats, weights: Floats, count_weights: Floats, histogra
         score -= penalty * first / working
         information += penalty * (second / working - (first / working) ** 2)
         previous = log_theta
-        log_theta, low, high = _bracketed(log_theta, score, theta * information - score, low, high)
+        log_theta, low, high = _bracketed(log_theta, score, theta * information - score, low, high, 2.0)
         if abs(log_theta - previous) < 1e-4:
             break
     return np.exp(log_theta)
@@ -169,9 +170,11 @@ def _sums(weights: Floats, values: Floats) -> tuple[float, float]:
 
 
 @kernel
-def _bracketed(at: float, score: float, curvature: float, low: float, high: float) -> tuple[float, float, float]:
-    """A Newton step towards a maximum, of at most 2 and inside the bracket, and the narrowed bracket."""
+def _bracketed(
+    at: float, score: float, curvature: float, low: float, high: float, most: float
+) -> tuple[float, float, float]:
+    """A Newton step towards a maximum, of limited length and inside the bracket, and the narrowed bracket."""
     low, high = (at, high) if score > 0 else (low, at)
-    step = score / curvature if curvature > 0 else 2.0 if score > 0 else -2.0
-    new = at + min(max(step, -2.0), 2.0)
+    step = score / curvature if curvature > 0 else most if score > 0 else -most
+    new = at + min(max(step, -most), most)
     return (new if low <= new <= high else (low + high) / 2), low, high
