@@ -17,7 +17,7 @@ from vstbench.results import write_table
 from vstbench.runner import PACKAGES
 from vstbench.sources import open_source
 from vstbench.speed.jobs import JOBS, OURS
-from vstbench.speed.measure import Limits, measure, write_input
+from vstbench.speed.measure import Limits, measure, r_versions, write_input
 
 INPUTS = (
     "pbmc3k",
@@ -43,7 +43,7 @@ def main(
     try:
         with new_file(out) as path:
             rows = [row for name in data or INPUTS for row in _on_input(name, jobs or tuple(JOBS), limits)]
-            versions = {name: version(name) for name in (*PACKAGES, "scanpy")}
+            versions = {name: version(name) for name in (*PACKAGES, "scanpy")} | {"R": r_versions()}
             machine = {"platform": platform.machine(), "cores": psutil.cpu_count(), "bytes": memory}
             write_table(
                 pd.DataFrame(rows), path, {"limits": limits._asdict(), "machine": machine, "versions": versions}

@@ -1,6 +1,7 @@
 """Running a tool in a watched process."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -58,11 +59,18 @@ def measure(folder: Path, job: str, tool: str, limits: Limits) -> Timing:
     if stopped is not None:
         return stopped
     if process.returncode:
-        message = " ".join(log.read_text(errors="replace").strip().splitlines()[-3:])
-        lacks_memory = "MemoryError" in message or "cannot allocate" in message
+        message = log.read_text(errors="replace").partition("Execution halted")[0].strip().rpartition("\n")[2]
+        lacks_memory = re.search("MemoryError|cannot allocate", log.read_text(errors="replace"))
         return Timing("out of memory" if lacks_memory else "failed", message or f"exit status {process.returncode}")
     values = np.fromfile(result)
     return Timing("ok", None, values[0], peak / 1e6, values[1:])
+
+
+def r_versions() -> str | None:
+    if not shutil.which("Rscript"):
+        return None
+    script = 'for (name in c("base", "sctransform", "glmGamPoi")) cat(name, format(packageVersion(name)), "")'
+    return subprocess.run(["Rscript", "-e", script], capture_output=True, text=True).stdout.strip()
 
 
 def _watch(process: psutil.Popen, limits: Limits) -> tuple[Timing | None, int]:
