@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from importlib import import_module
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
@@ -56,28 +56,30 @@ class Workers(Executor):
         jobs = jobs or min(cores, DEFAULT_JOBS)
         # Twice a fair share of threads: idle ones sleep, and the last tasks can use the cores that fall free.
         self._workers = [_Worker(max(1, min(cores, 2 * cores // jobs))) for _ in range(jobs)]
-        for worker in self._workers[:cores]:
-            worker.start()
+        self._workers[0].start()
 
     def close(self) -> None:
         for worker in self._workers:
             worker.stop()
 
     def map(self, tasks: Sequence[Task], sources: Mapping[str, Source]) -> Iterator[tuple[int, Outcome]]:
-        waiting, idle = deque(enumerate(tasks)), deque(self._workers)
+        waiting, idle = deque(enumerate(tasks)), deque[_Worker]()
+        # A worker gets no task until it has started, so a short run never waits for a second one.
+        starting = {worker.start(): worker for worker in self._workers[: len(tasks)]}
         running: dict[Future[Outcome | None], tuple[int, _Worker]] = {}
         while waiting or running:
             while waiting and idle:
                 (position, task), worker = waiting.popleft(), idle.popleft()
                 running[worker.submit(task, sources[task.dataset])] = position, worker
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            for future in wait([*running, *starting], return_when=FIRST_COMPLETED).done:
+                if future in starting:
+                    idle.append(starting.pop(future))
+                    continue
                 position, worker = running.pop(future)
                 if (error := future.exception()) is not None:
                     worker.stop()
-                    yield (
-                        position,
-                        tasks[position].failed(DIED if isinstance(error, BrokenExecutor) else one_line(error)),
-                    )
+                    cause = DIED if isinstance(error, BrokenExecutor) else one_line(error)
+                    yield position, tasks[position].failed(cause)
                 elif (outcome := future.result()) is not None:
                     yield position, outcome
                 else:
@@ -129,15 +131,22 @@ class _Worker:
         self._executor: ProcessPoolExecutor | None = None
         self._holds: Source | None = None
 
-    def start(self) -> ProcessPoolExecutor:
+    def start(self) -> Future[Any]:
+        """The future is done when the process is ready."""
         if self._executor is None:
             self._executor = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": str(self._threads)})
-            self._executor.submit(_warm_up, os.getpid())
-        return self._executor
+            self._ready = self._executor.submit(_warm_up, os.getpid())
+        return self._ready
 
     def submit(self, task: Task, source: Source) -> Future[Outcome | None]:
+        self.start()
+        assert self._executor is not None
         new, self._holds = None if self._holds is source else source, source
-        return self.start().submit(_work, task, new)
+        try:
+            return self._executor.submit(_work, task, new)
+        except BrokenExecutor:  # it died while it was idle, through no fault of this task
+            self.stop()
+            return self.submit(task, source)
 
     def stop(self) -> None:
         if self._executor is not None:

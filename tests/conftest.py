@@ -1,3 +1,4 @@
+import os
 import sys
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+os.environ["OMP_NUM_THREADS"] = "2"  # memory follows the number of threads, and some tests bound it
 
 SHARED = Path(__file__).parents[2] / "shared"
 

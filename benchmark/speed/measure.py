@@ -59,8 +59,9 @@ def measure(folder: Path, job: str, tool: str, limits: Limits) -> Timing:
     if stopped is not None:
         return stopped
     if process.returncode:
-        message = log.read_text(errors="replace").partition("Execution halted")[0].strip().rpartition("\n")[2]
-        lacks_memory = re.search("MemoryError|cannot allocate", log.read_text(errors="replace"))
+        text = log.read_text(errors="replace")
+        message = "".join(re.findall(r".*Error.*", text)[-1:])
+        lacks_memory = re.search("MemoryError|cannot allocate", text)
         return Timing("out of memory" if lacks_memory else "failed", message or f"exit status {process.returncode}")
     values = np.fromfile(result)
     return Timing("ok", None, values[0], peak / 1e6, values[1:])
