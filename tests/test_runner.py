@@ -68,6 +68,10 @@ def test_a_method_that_raises_becomes_failed_rows(counts, jobs):
     np.testing.assert_allclose(scores["value"], [np.nan, 1])
 
 
+def test_every_row_of_a_method_that_raises_is_failed(counts):
+    assert set(vb.run(counts, lambda y: 1 / 0)["status"]) == {"failed"}
+
+
 def test_a_worker_that_dies_costs_only_its_own_task(counts):
     scores = vb.run(counts, [lambda y: os._exit(1), "raw", "log1p", "pearson"], "depth.pc_r2", jobs=2)
     assert scores["status"].tolist() == ["failed", "ok", "ok", "ok"]

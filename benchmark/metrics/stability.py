@@ -37,10 +37,10 @@ class Bootstrap(NamedTuple):
 @metric("stability", "lower")
 def parameter_sd(trial: Trial, bootstraps: Several = BOOTSTRAPS, cells: SampleSize = CELLS) -> Measurement:
     """A gene parameter's SD between bootstrap fits, over its SD between genes; the median over genes."""
+    counts, refits, *_ = trial.shared(_bootstrap, bootstraps, cells, None)
     applied = trial.method.gene_parameters
     if not applied:
         raise Undefined("the method fits no parameter for each gene")
-    counts, refits, *_ = trial.shared(_bootstrap, bootstraps, cells, None)
     tables = []
     for name in applied:
         regularised = f"raw_{name}" in refits[0].parameters
