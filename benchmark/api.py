@@ -72,7 +72,9 @@ def thin(data: Any, keep: Any, *, seed: Seed = 0) -> AnnData:
     return _anndata(thinning.thin(counts, np.broadcast_to(chance, counts.n_cells), generator(seed, "thinning")))
 
 
-def plant(data: Any, kind: str = "new", *, size: OptionalCount = None, fold: Fold = 10, seed: Seed = 0) -> AnnData:
+def plant(
+    data: Any, kind: str = "new", *, size: OptionalCount = None, fold: Fold = planting.FOLD, seed: Seed = 0
+) -> AnnData:
     """Plant a rare population, whose markers are `new`, `raised` or `lowered`, in a copy of the counts.
 
     `obs["true_rare"]` and `var["true_marker"]` hold the truth. The default size is 2% of the cells, or 20.

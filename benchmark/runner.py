@@ -110,9 +110,10 @@ def _named_methods(methods: Any) -> dict[str, Any]:
         order = sorted(range(len(chosen)), key=lambda position: not isinstance(chosen[position], str))
         names = dict(zip(order, distinct(catalogue.method_label(chosen[position]) for position in order), strict=True))
         methods = {names[position]: method for position, method in enumerate(chosen)}
-    for method in _specs(list(methods.values()), "method"):
+    named = {str(label): catalogue.portable(method) for label, method in methods.items()}
+    for method in _specs(list(named.values()), "method"):
         catalogue.make_method(method)
-    return {str(label): catalogue.portable(method) for label, method in methods.items()}
+    return named
 
 
 def _named_sources(data: Any, seed: int, labels: str | None, read_options: dict[str, Any]) -> dict[str, Source]:

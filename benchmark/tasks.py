@@ -42,7 +42,7 @@ class Task:
         trial = Trial(counts, method, self.seed, self.replicate, source.labels)
         catalogue.metrics()  # loads their libraries, so that the limit below finds them
         outcome = Outcome([], [])
-        with serial_blas, threadpool_limits(1, "openmp"):  # nor must plug-ins or scikit-learn depend on threads
+        with serial_blas, threadpool_limits(1, "openmp"):  # so that no score depends on the thread count
             for choice in self.metrics:
                 row, tables = self._measure(choice, trial)
                 outcome.rows.append({"cells": counts.n_cells, "genes": counts.n_genes, **row})

@@ -53,13 +53,13 @@ def _from_anndata(adata: AnnData) -> Counts:
         return _checked(matrix, adata.obs, adata.var, whole=not adata.uns.get(FRACTIONAL_KEY, False))
     except InputError as error:
         places = {**adata.layers, **({} if adata.raw is None else {"raw": adata.raw.X})}
-        if others := [repr(name) for name, other in places.items() if name and _holds_counts(other)]:
+        if others := [repr(name) for name, other in places.items() if name and _starts_with_counts(other)]:
             hint = "choose with --layer, or with read(..., layer=)"
             raise InputError(f"{error}. There are counts in layer {listing(others)}: {hint}") from None
         raise
 
 
-def _holds_counts(matrix: Any) -> bool:
+def _starts_with_counts(matrix: Any) -> bool:
     try:
         as_counts(matrix[:, :100] if getattr(matrix, "format", "") == "csc" else matrix[:100])
     except InputError:

@@ -67,6 +67,8 @@ class Counts:
 
     def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Counts":
         """A view of some cells (repeats allowed) and genes, by position. Its totals are its own."""
+        if cells is EVERY and genes is EVERY:
+            return self
         return replace(
             self,
             kept_cells=_narrow(self.kept_cells, cells, self.n_cells),

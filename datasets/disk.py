@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike
 
 from vstbench.datasets.blocks import BLOCK_ENTRIES, Block, MemoryStore, offsets_of, plan_blocks
 from vstbench.datasets.compute import Ints, Selection, chunks, in_order
-from vstbench.datasets.entries import Checker, checked_offsets
+from vstbench.datasets.entries import OUTSIDE_SHAPE, Checker, checked_offsets
 from vstbench.datasets.errors import InputError, log, one_line
 
 MEMORY_ENTRIES = 2**25  # a matrix with more stays on disk
@@ -149,7 +149,7 @@ def _transposed(matrix: Any, folder: Path) -> Iterator[tuple[slice, Any]]:
     entry = np.dtype([("cell", np.int32), ("gene", np.int32), ("count", np.float32)])
     for genes, part in _slices(matrix):
         if part.nnz and not 0 <= part.indices.min() <= part.indices.max() < n_cells:
-            raise InputError("the sparse matrix is damaged: it has entries outside its shape")
+            raise InputError(OUTSIDE_SHAPE)
         by_cell = part.tocsr()
         for number, rows in enumerate(runs):
             own = by_cell[rows].tocoo()

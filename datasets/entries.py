@@ -11,6 +11,8 @@ from vstbench.datasets.blocks import Block, MemoryStore, plan_blocks
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
 from vstbench.datasets.errors import InputError
 
+OUTSIDE_SHAPE = "the sparse matrix is damaged: it has entries outside its shape"
+
 
 class Flaw(IntEnum):
     """The worst thing about a block, from harmless to hopeless."""
@@ -60,7 +62,7 @@ class Checker(NamedTuple):
         """Refuse a block that holds anything but counts."""
         flaw = _flaw(*block, len(self.genes), self.whole)
         if flaw == Flaw.INDEX:
-            raise InputError("the sparse matrix is damaged: it has entries outside its shape")
+            raise InputError(OUTSIDE_SHAPE)
         if flaw != Flaw.VALUE:
             return flaw == Flaw.NONE
         if (bad := ~np.isfinite(block.data)).any():

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from vstbench.datasets.checks import as_counts, refuse_empty_cells
-from vstbench.datasets.compute import Ints, serial_blas
+from vstbench.datasets.compute import Floats, Ints, serial_blas
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError, listing
 from vstbench.datasets.parameters import check_arguments
@@ -51,6 +51,10 @@ class Method(BaseEstimator):
     def gene_columns(self) -> dict[str, Any]:
         """The columns of `gene_params_`."""
         return {name: getattr(self, f"{name}_") for name in self.gene_parameters}
+
+    def comparable_params(self, depth: Floats) -> pd.DataFrame:
+        """`gene_params_`, in the form in which to compare fits on cells of these depths."""
+        return self.gene_params_
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         try:

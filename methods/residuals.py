@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, Selection, kernel
@@ -88,6 +89,13 @@ class ResidualMethod(Method):
     slope_: Floats
     clip_: float
     floor_: float = 0.0
+
+    def comparable_params(self, depth: Floats) -> pd.DataFrame:
+        """With intercepts moved to the typical depth: at a depth of 1 they would mostly repeat the slopes' noise."""
+        table = self.gene_params_
+        for prefix in ("", "raw_") if "raw_slope" in table else ("",):
+            table[f"{prefix}intercept"] += table[f"{prefix}slope"] * np.log10(depth).mean()
+        return table
 
     def apply(self, counts: Counts) -> FormulaValues:
         by_gene = self.intercept_, self.slope_ / LN10, 1 / self.theta_

@@ -117,9 +117,8 @@ def gene_correlation_within_labels(trial: Trial) -> Measurement:
 def leakage_within_labels(trial: Trial, components: Count = COMPONENTS, cells: SampleSize = CELLS) -> Measurement:
     """The leakage that is left once each label's mean is taken from log depth and from the components."""
     scores, chosen = trial.shared(_scores, components, cells)
-    log_depth = np.log(trial.counts.depth[chosen])
-    groups = [members for _, members in _labelled(trial, chosen)]
-    centred = np.vstack([part - part.mean(axis=0) for part in (np.c_[log_depth, scores][g] for g in groups)])
+    columns = np.c_[np.log(trial.counts.depth[chosen]), scores]
+    centred = np.vstack([columns[cells] - columns[cells].mean(axis=0) for _, cells in _labelled(trial, chosen)])
     if np.abs(centred[:, 0]).max() < 1e-9:
         raise Undefined("within each label, all cells have the same depth")
     return Measurement(_r_squared(centred[:, 1:], centred[:, 0]), len(centred))

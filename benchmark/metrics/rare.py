@@ -14,11 +14,10 @@ from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.pca import principal_components
 from vstbench.methods.matrix.values import Values
 from vstbench.metrics.base import Measurement, Trial, metric, top_genes
-from vstbench.simulations.planting import KINDS, plant
+from vstbench.simulations.planting import FOLD, KINDS, plant
 from vstbench.simulations.population import TRUE_MARKER, TRUE_RARE
 
 CELLS = 10_000
-FOLD = 10
 
 
 class Case(NamedTuple):

@@ -11,7 +11,6 @@ from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import OptionalCount, SampleSize, Several
 from vstbench.methods.matrix.normalised import Normalised
-from vstbench.methods.residuals import ResidualMethod
 from vstbench.metrics.base import Measurement, Trial, metric, top_genes
 
 BOOTSTRAPS = 10
@@ -92,7 +91,8 @@ def _bootstrap(trial: Trial, bootstraps: int, cells: int | str, genes: int | Non
     for _ in range(bootstraps):
         drawn = np.sort(rng.integers(counts.n_cells, size=counts.n_cells))
         z = trial.normalise(counts.take(drawn).load())
-        refits.append(Refit(_parameters(z, counts), _variable_genes(z, top_genes(counts, genes))))
+        parameters = z.model.comparable_params(counts.depth).set_axis(z.model.modelled_)
+        refits.append(Refit(parameters, _variable_genes(z, top_genes(counts, genes))))
         if previous is not None and z.values.moments.squares.any():
             shared = rng.permutation(np.intersect1d(previous[1], drawn))[:COMPARED_CELLS]
             common = np.intersect1d(previous[0].model.modelled_, z.model.modelled_)
@@ -102,15 +102,6 @@ def _bootstrap(trial: Trial, bootstraps: int, cells: int | str, genes: int | Non
                 spread += (_variance(before) + _variance(after)) / 2
         previous = z, drawn
     return Bootstrap(counts, refits, change, spread)
-
-
-def _parameters(z: Normalised, counts: Counts) -> pd.DataFrame:
-    """With intercepts moved to the typical depth: at a depth of 1 they would mostly repeat the slopes' noise."""
-    table = z.model.gene_params_.set_axis(z.model.modelled_)
-    if isinstance(z.model, ResidualMethod):
-        for prefix in ("", "raw_") if "raw_slope" in table else ("",):
-            table[f"{prefix}intercept"] += table[f"{prefix}slope"] * np.log10(counts.depth).mean()
-    return table
 
 
 def _values(z: Normalised, drawn: Ints, cells: Ints, genes: Ints) -> Floats:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from vstbench.datasets.blocks import Block, plan_blocks
-from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, in_order, kernel, serial_blas, total
+from vstbench.datasets.compute import Floats, Ints, Selection, in_order, kernel, serial_blas, total
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError
 from vstbench.methods.matrix.background import Background, Piece
@@ -68,9 +68,7 @@ class FormulaValues(Values):
     def shape(self) -> tuple[int, int]:
         return self.counts.shape
 
-    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Values:
-        if cells is EVERY and genes is EVERY:
-            return self
+    def _take(self, cells: Selection, genes: Selection) -> Values:
         return FormulaValues(self.counts.take(cells, genes), self.formula.take(cells, genes))
 
     def load(self) -> Values:

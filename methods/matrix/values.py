@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +45,11 @@ class Values(ABC):
         """Dense float64 values, which the caller must not change."""
 
     @abstractmethod
+    def _take(self, cells: Selection, genes: Selection) -> "Values": ...
+
     def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Values":
         """Some cells and genes, by position, with the values that they have here."""
+        return self if cells is EVERY and genes is EVERY else self._take(cells, genes)
 
     def load(self) -> "Values":
         """The same values, with whatever they are computed from selected and in memory."""
@@ -86,7 +89,7 @@ class Values(ABC):
 
     def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:
         """Row blocks that can be multiplied; `reuse` asks to keep them where that is affordable."""
-        return [(rows, lambda rows=rows: self.rows(rows)) for rows in self.dense_blocks()]  # type: ignore[misc]
+        return [(rows, partial(self.rows, rows)) for rows in self.dense_blocks()]
 
     def operator(self, reuse: bool = False) -> LinearOperator:
         """Products with vectors and thin matrices."""
@@ -134,7 +137,7 @@ class StoredValues(Values):
     def rows(self, rows: slice) -> Floats:
         return self.matrix[rows].toarray() if sp.issparse(self.matrix) else self.matrix[rows]
 
-    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Values:
+    def _take(self, cells: Selection, genes: Selection) -> Values:
         return StoredValues(self.matrix[cells][:, genes], self.rounding)
 
     def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:

@@ -42,7 +42,7 @@ class SCTransform(ResidualMethod):
 
         cell_rng, gene_rng = np.random.default_rng(self.seed or 0).spawn(2)
         cells = counts.sample(self.n_cells, cell_rng)
-        sample = counts if isinstance(cells, slice) else counts.take(cells)
+        sample = counts.take(cells)
         eligible = self._eligible(counts) & (sample.profile.detected >= self.min_cells)
         genes = self._sample_genes(np.flatnonzero(eligible), counts, gene_rng)
         self.fitted_ = np.searchsorted(self.modelled_, genes)
