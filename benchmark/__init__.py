@@ -7,6 +7,12 @@ _HOMES = {
     "read": "datasets.readers",
     "read_counts": "datasets.readers",
     "normalize": "api",
+    "compose": "api",
+    "transform": "api",
+    "reference": "api",
+    "load": "api",
+    "merge": "api",
+    "meta_cells": "api",
     "run": "api",
     "simulate": "api",
     "thin": "api",
@@ -14,32 +20,56 @@ _HOMES = {
     "Counts": "datasets.counts",
     "Method": "methods.base",
     "Function": "methods.adapters",
+    "External": "methods.external.command",
+    "Reference": "methods.projection",
     "Normalised": "methods.matrix.normalised",
     "InputError": "datasets.errors",
 }
 __all__ = [
     "Counts",
+    "External",
     "Function",
     "InputError",
     "Method",
     "Normalised",
+    "Reference",
+    "compose",
+    "load",
+    "merge",
+    "meta_cells",
     "normalize",
     "plant",
     "read",
     "read_counts",
+    "reference",
     "run",
     "simulate",
     "thin",
+    "transform",
 ]
 
 if TYPE_CHECKING:
-    from vstbench.api import normalize, plant, run, simulate, thin
+    from vstbench.api import (
+        compose,
+        load,
+        merge,
+        meta_cells,
+        normalize,
+        plant,
+        reference,
+        run,
+        simulate,
+        thin,
+        transform,
+    )
     from vstbench.datasets.counts import Counts
     from vstbench.datasets.errors import InputError
     from vstbench.datasets.readers import read, read_counts
     from vstbench.methods.adapters import Function
     from vstbench.methods.base import Method
+    from vstbench.methods.external.command import External
     from vstbench.methods.matrix.normalised import Normalised
+    from vstbench.methods.projection import Reference
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The public functions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,107 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from vstbench import catalogue, sources
+from vstbench import catalogue, inputs, workflow
+from vstbench.datasets import specs
 from vstbench.datasets.blocks import MemoryStore
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError
 from vstbench.datasets.parameters import Fold, OptionalCount, Seed, at_least, check_arguments
-from vstbench.datasets.readers import PathLike, load_counts
+from vstbench.datasets.readers import Input, PathLike, load_counts
 from vstbench.datasets.seeds import generator
 from vstbench.executors import Cluster, InProcess, Workers
+from vstbench.inputs import Reading
+from vstbench.methods.base import Method
 from vstbench.methods.matrix.normalised import Normalised
+from vstbench.methods.projection import Reference
+from vstbench.records import Reduction
 from vstbench.simulations import planting, thinning
 
 
-def normalize(data: Any, method: Any = "log1p") -> Normalised:
+def normalize(data: Any, method: Any = "log1p", *, sample: str | None = None) -> Normalised:
     """Fit a method to counts (cells by genes), and return their lazy normalised matrix.
 
     `data` is an AnnData, a DataFrame, a SciPy sparse matrix, an array or a path. `method` is a spec such as
     `"pearson[theta=10]"`, a `Method`, or a function. Neither is changed: the fit is the result's `.model`.
+    With `sample`, a column of `obs`, each sample gets a fit of its own.
     """
-    return catalogue.make_method(method).fit_transform(load_counts(data))
+    return workflow.new_method(method, sample).fit_transform(load_counts(data))
+
+
+def compose(method: Any, steps: str = "") -> Method:
+    """An unfitted method from a spec, a function or an object, followed by steps such as `"hvg[n=500]+zscore"`."""
+    return catalogue.Recipe.of(method).then(*specs.split(steps, "+")).make()
+
+
+def transform(
+    data: Any,
+    method: Any = None,
+    *,
+    model: Method | None = None,
+    sample: str | None = None,
+    hvg: int = 2000,
+    pcs: int = 50,
+    hvg_by: str | None = None,
+    exclude: str | Sequence[str] = (),
+    scale: bool = False,
+    values: bool = False,
+    corrected: bool = False,
+) -> AnnData:
+    """A copy of the counts with variable genes, their PCA and the fit: of a new `method`, or of a fitted `model`.
+
+    `values` adds the variable genes' values as `obsm["X_values"]`, and `corrected` adds `layers["corrected"]`.
+    """
+    chosen, spec = workflow.method_or_model(method, model, sample)
+    given, counts, _ = Reading().open(data)
+    adata = given.to_memory(copy=True)
+    result = workflow.Transformed.of(
+        Input(adata, counts), chosen, spec, Reduction(hvg, pcs, hvg_by, exclude, scale), corrected
+    )
+    if values:
+        adata.obsm[workflow.VALUES] = result.values.toarray(np.float32)
+    if result.corrected is not None:
+        matrix = Counts(MemoryStore.of(result.corrected), adata.obs, adata.var)
+        adata.layers[workflow.CORRECTED] = sp.csr_matrix(matrix.tocsr(inputs.count_type(matrix)))
+    return inputs.in_memory(adata, counts) if adata.X is None else adata
+
+
+def reference(
+    data: Any,
+    method: Any = None,
+    *,
+    labels: str | None = None,
+    hvg: int | None = None,
+    pcs: int | None = None,
+    hvg_by: str | None = None,
+    exclude: str | Sequence[str] | None = None,
+    scale: bool | None = None,
+    plug_in: Any = None,
+) -> Reference:
+    """Fit a method, choose genes and take their PCA, so that new cells can be projected and given `labels`.
+
+    What is not given is as in `transform`, with `log1p`; or, if `data` is a result of `transform`, as it was there.
+    """
+    settings = {"hvg": hvg, "pcs": pcs, "hvg_by": hvg_by, "exclude": exclude, "scale": scale}
+    return workflow.new_reference(Reading().open(data), method, labels, plug_in, settings)
+
+
+def load(source: PathLike | AnnData, *, plug_in: Any = None) -> Any:
+    """A saved model or reference; or the model in a result of `transform`, if its cells have not changed.
+
+    No code is saved, so a plug-in's model needs that plug-in, or a list of them, as specs or objects.
+    """
+    return workflow.load(source, plug_in)
+
+
+def merge(data: Any) -> AnnData:
+    """Join a list or a dictionary of data sets on the genes that all have, with each one's name in `obs["sample"]`."""
+    adata, counts, _ = Reading(merge=True).open(data)
+    return inputs.in_memory(adata, counts)
+
+
+def meta_cells(data: Any, by: str | Sequence[str]) -> AnnData:
+    """Sum the counts of the cells that share a value in a column of `obs`, or in each of several."""
+    return Reading(meta_cells=by or []).open(data).adata
 
 
 def run(
@@ -35,6 +118,7 @@ def run(
     metrics: Any = None,
     *,
     labels: str | None = None,
+    sample: str | None = None,
     replicates: int = 1,
     seed: int = 0,
     jobs: int = 1,
@@ -46,21 +130,20 @@ def run(
     `data` lists counts, paths, public sets' names and simulations' specs; without it, the simulated suite
     runs. `data` and `methods` may be dictionaries, whose keys become the names. With `jobs` above 1 the
     tasks run in worker processes, and with `scheduler` on that dask cluster. `out` names a folder for all
-    the tables, the figures and the report.
+    the tables, the figures and the report. With `sample`, a column of `obs`, each method is also fitted
+    to each sample, and each sample is scored.
     """
     from vstbench.runner import Plan
 
     at_least(1).check("jobs", jobs)
     with Cluster(scheduler) if scheduler else Workers(jobs) if jobs > 1 else InProcess() as executor:
-        plan = Plan.of(data, methods, metrics, labels, replicates, seed)
+        plan = Plan.of(data, methods, metrics, labels, replicates, Reading(sample=sample, seed=seed))
         return (plan.execute(executor) if out is None else plan.execute_into(Path(out), executor)).scores
 
 
 def simulate(spec: str, *, seed: int = 0, **parameters: Any) -> AnnData:
     """Draw a simulation, with its truth attached. It is replicate 0 of a run with the same seed."""
-    adata, blocks = sources.simulated(spec, seed, **parameters)
-    adata.X = sp.csr_matrix(Counts(MemoryStore.of(blocks), adata.obs, adata.var).tocsr(np.int32))
-    return adata
+    return inputs.simulate(spec, seed, **parameters)
 
 
 def thin(data: Any, keep: Any, *, seed: Seed = 0) -> AnnData:
@@ -84,9 +167,4 @@ def plant(
 
 
 def _anndata(counts: Counts) -> AnnData:
-    obs, var = (table.set_axis(table.index.astype(str)) for table in (counts.obs, counts.var))
-    return AnnData(
-        sp.csr_matrix(counts.tocsr(np.int32 if counts.depth.max() < 2**31 else np.int64)),
-        obs=obs.copy(),
-        var=var.copy(),
-    )
+    return inputs.in_memory(inputs.annotations(counts), counts)

@@ -4,12 +4,16 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from vstbench.datasets.errors import InputError, log, one_line
+
+if TYPE_CHECKING:
+    from vstbench.inputs import Reading
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 
@@ -20,10 +24,36 @@ seed_option = click.option(
 h5ad_option = click.option("--out", type=Path, required=True, metavar="FILE.h5ad", help="The file to write.")
 
 
-def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    layer = click.option("--layer", metavar="NAME", help="The h5ad layer that holds the counts, or raw.")
-    genome = click.option("--genome", metavar="NAME", help="The genome to read from a 10x .h5 file.")
-    return layer(genome(command))
+def options(*declared: Callable[..., Any]) -> Callable[..., Any]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(declared), command)
+
+
+read_options = options(
+    click.option("--layer", metavar="NAME", help="The h5ad layer that holds the counts, or raw."),
+    click.option("--genome", metavar="NAME", help="The genome to read from a 10x .h5 file."),
+    click.option("--meta-cells", multiple=True, metavar="COLUMN", help="Sum the cells that share a value here."),
+)
+merge_option = click.option("--merge", is_flag=True, help="Join the inputs by gene; each is then a sample.")
+sample_option = click.option("--sample", metavar="COLUMN", help="A column of samples: fit a model to each.")
+plug_in_option = click.option("--plug-in", multiple=True, metavar="SPEC", help="The code of a saved plug-in's model.")
+reduction_options = options(
+    click.option("--hvg", type=COUNT, metavar="N", help="The number of variable genes. Default: 2000."),
+    click.option("--pcs", type=COUNT, metavar="N", help="The number of principal components. Default: 50."),
+    click.option(
+        "--hvg-by",
+        type=click.Choice(["variance", "residual", "vst", "trend"], case_sensitive=False),
+        help="How to rank genes. Default: as the method does.",
+    ),
+    click.option("--exclude", metavar="FAMILY,...", help="Never choose these genes: mitochondrial, ribosomal."),
+    click.option("--scale", is_flag=True, default=None, help="Give each gene unit variance before the PCA."),
+)
+reference_options = options(
+    click.option("--labels", metavar="COLUMN", help="The reference's column of labels, to transfer."),
+    click.option("--method", metavar="SPEC", help="Default: log1p, or that of a file that transform wrote."),
+    reduction_options,
+    plug_in_option,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -32,13 +62,14 @@ def cli() -> None:
     """Compare normalisations of single-cell UMI counts.
 
     DATA is an h5ad file, a 10x folder or .h5 file, a public data set's name, or a simulation's name.
-    A SPEC is a name, a name with parameters ('pearson[theta=10]'), or a plug-in (my_file.py:my_function).
+    A SPEC is a name, a name with parameters ('pearson[theta=10]'), a plug-in (my_file.py:my_function) or an R
+    script, and may go on with steps (log1p+hvg+zscore).
     """
 
 
 @cli.command()
 @click.argument("data", nargs=-1)
-@click.option("--methods", multiple=True, metavar="SPEC,...", help="Default: the six core methods and two baselines.")
+@click.option("--methods", multiple=True, metavar="SPEC,...", help="Default: the six core methods and three more.")
 @click.option(
     "--metrics", multiple=True, metavar="SPEC,...", help="Families or single metrics. Default: four families."
 )
@@ -62,11 +93,15 @@ def cli() -> None:
     metavar="DIR",
     help="The folder to write.",
 )
+@sample_option
+@merge_option
 @read_options
 def run(
     data: tuple[str, ...],
     methods: tuple[str, ...],
     metrics: tuple[str, ...],
+    labels: str | None,
+    replicates: int,
     jobs: int | None,
     scheduler: str | None,
     out: Path,
@@ -80,7 +115,7 @@ def run(
         from vstbench.reporting.terminal import print_summary
         from vstbench.runner import Plan
 
-        plan = Plan.of(data or None, _joined(methods), _joined(metrics), **options)
+        plan = Plan.of(data or None, _joined(methods), _joined(metrics), labels, replicates, _reading(options))
         results = plan.execute_into(out, executor)
     print_summary(results)
     click.echo(f"Wrote {out / 'scores.parquet'} and {out / 'report.html'}")
@@ -88,24 +123,84 @@ def run(
 
 
 @cli.command()
-@click.argument("data")
-@click.option("--method", required=True, metavar="SPEC", help="The normalisation.")
-@click.option("--hvg", type=COUNT, default=2000, show_default=True, metavar="N", help="The number of variable genes.")
-@click.option(
-    "--pcs",
-    type=COUNT,
-    default=50,
-    show_default=True,
-    metavar="N",
-    help="The number of principal components.",
-)
+@click.argument("data", nargs=-1, required=True)
+@click.option("--method", metavar="SPEC", help="The normalisation to fit.")
+@click.option("--model", metavar="FILE", help="A saved model to apply instead.")
+@plug_in_option
+@reduction_options
 @h5ad_option
+@click.option("--values", is_flag=True, help="Also write the variable genes' values, as obsm['X_values'].")
+@click.option("--corrected", is_flag=True, help="Also write sctransform's corrected counts, as a layer.")
+@click.option("--save-model", type=Path, metavar="FILE", help="Also write the fit to a file of its own.")
+@sample_option
+@merge_option
+@click.option("--pooled", is_flag=True, help="One fit for all samples, after --merge or --meta-cells.")
 @read_options
-def transform(data: str, method: str, hvg: int, pcs: int, out: Path, **options: str | None) -> None:
+def transform(
+    data: tuple[str, ...],
+    method: str | None,
+    model: str | None,
+    plug_in: tuple[str, ...],
+    pooled: bool,
+    out: Path,
+    values: bool,
+    corrected: bool,
+    save_model: Path | None,
+    **options: Any,
+) -> None:
     """Write DATA's counts with a method's variable genes and PCA."""
-    from vstbench.export import write_transformed
+    from vstbench import exporting, workflow
+    from vstbench.records import Reduction
 
-    write_transformed(data, method, hvg, pcs, out, **options)
+    exporting.refuse_overwriting(out, save_model, [*data, model])
+    reading, fitted = _reading(options), None if model is None else workflow.load(model, plug_in)
+    chosen = workflow.method_or_model(method, fitted, None if pooled or model else reading.sample_column)
+    reduction = Reduction(**{key: value for key, value in options.items() if value is not None})
+    opened = reading.open(_one_or_merged(data, reading))
+    exporting.write_transformed(opened, *chosen, reduction, out, reading.layer, values, corrected, save_model)
+    click.echo(f"Wrote {out}" if save_model is None else f"Wrote {out} and {save_model}")
+
+
+@cli.command()
+@click.argument("data", nargs=-1, required=True)
+@reference_options
+@click.option("--out", type=Path, required=True, metavar="FILE", help="The file to write.")
+@merge_option
+@read_options
+def reference(data: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Save a reference of DATA, for project."""
+    from vstbench import exporting
+
+    exporting.refuse_overwriting(None, out, data)
+    reading = _reading(options)
+    exporting.write_reference(_one_or_merged(data, reading), reading, out, **options)
+    click.echo(f"Wrote {out}")
+
+
+@cli.command()
+@click.argument("reference")
+@click.argument("query")
+@h5ad_option
+@click.option(
+    "--min-overlap",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.5,
+    show_default=True,
+    metavar="SHARE",
+    help="Of the reference's variable genes, the least that the query must have.",
+)
+@reference_options
+@read_options
+def project(reference: str, query: str, out: Path, min_overlap: float, **options: Any) -> None:
+    """Place QUERY's cells in REFERENCE, and transfer its labels.
+
+    REFERENCE is a saved reference, a file that transform wrote, or counts. --layer, --genome and
+    --meta-cells are the query's.
+    """
+    from vstbench import exporting
+
+    exporting.refuse_overwriting(out, None, [reference, query])
+    exporting.write_projected(reference, query, _reading(options), out, min_overlap, **options)
     click.echo(f"Wrote {out}")
 
 
@@ -115,7 +210,7 @@ def transform(data: str, method: str, hvg: int, pcs: int, out: Path, **options: 
 @seed_option
 def simulate(name: str, out: Path, seed: int) -> None:
     """Write a simulation's counts, with their truth."""
-    from vstbench.export import write_simulation
+    from vstbench.exporting import write_simulation
 
     write_simulation(name, seed, out)
     click.echo(f"Wrote {out}")
@@ -146,6 +241,19 @@ def main(arguments: list[str] | None = None) -> None:
     except (Exception, SystemExit) as error:  # a plug-in may call sys.exit
         status = _complain(one_line(error), REFUSED if isinstance(error, InputError) else FAILED)
     sys.exit(status or 0)
+
+
+def _reading(options: dict[str, Any]) -> "Reading":
+    """Take the options that say how to read data out of `options`."""
+    from vstbench.inputs import Reading
+
+    return Reading(**{key: value for key in Reading.__annotations__ if (value := options.pop(key, None))})
+
+
+def _one_or_merged(data: tuple[str, ...], reading: "Reading") -> Any:
+    if len(data) > 1 and not reading.merge:
+        raise InputError(f"{len(data)} inputs are given: add --merge to join them")
+    return data if reading.merge else data[0]
 
 
 def _joined(lists: tuple[str, ...]) -> str | None:

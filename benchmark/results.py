@@ -28,6 +28,7 @@ SCORE_COLUMNS = {
     "cells": "Int64",
     "genes": "Int64",
     "cells_measured": "Int64",
+    "sample": object,
 }
 
 
@@ -58,7 +59,7 @@ def write_table(frame: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> No
     table = pa.Table.from_pandas(frame, preserve_index=False)
     # A column of messages that happens to be empty is still text.
     schema = pa.schema([f.with_type(pa.string()) if pa.types.is_null(f.type) else f for f in table.schema])
-    text = json.dumps(_plain({"format_version": FORMAT_VERSION, **metadata}))
+    text = json.dumps(plain({"format_version": FORMAT_VERSION, **metadata}))
     pq.write_table(table.cast(schema.with_metadata({**table.schema.metadata, METADATA_KEY: text})), path)
 
 
@@ -70,11 +71,11 @@ def read_metadata(path: Path) -> dict[str, Any]:
         return {}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As strict JSON, which has no infinity."""
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     is_plain = value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
     return value if is_plain else str(value)

@@ -1,25 +1,18 @@
 """The data sets of a run, and their replicates."""
 
 import hashlib
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from anndata import AnnData
 
-from vstbench import catalogue
-from vstbench.datasets.blocks import Block, MemoryStore
-from vstbench.datasets.checks import as_counts
+from vstbench.datasets.blocks import MemoryStore
 from vstbench.datasets.counts import MIN_CELLS, Counts
-from vstbench.datasets.errors import InputError, log, unknown
-from vstbench.datasets.parameters import at_least
-from vstbench.datasets.public import PUBLIC
-from vstbench.datasets.readers import NAME_KEY, holds_counts, open_input
+from vstbench.datasets.errors import InputError, log
+from vstbench.datasets.groups import Groups, column_of
 from vstbench.datasets.seeds import generator
+from vstbench.inputs import Reading, is_simulation, name_of, simulated
 from vstbench.simulations.population import CELL_TYPE
-from vstbench.specs import spell
 
 SUBSAMPLE = 0.5
 
@@ -27,17 +20,17 @@ SUBSAMPLE = 0.5
 class Source(ABC):
     """A picklable data set. Each replicate is filtered once, and handed to every method."""
 
-    def __init__(self, name: str, given: Counts, seed: int, labels: str | None) -> None:
-        if not isinstance(labels, str | None):
-            raise InputError(f"labels must be the name of a column of obs, not a {type(labels).__name__}")
-        if labels is not None and labels not in given.obs:
-            raise InputError(f"{name}: {unknown('label column', labels, given.obs.columns)}")
-        self.name, self.seed, self.labels = name, seed, labels
+    def __init__(self, name: str, given: Counts, seed: int, labels: str | None, samples: str | None) -> None:
+        self.name, self.seed, self.labels, self.samples = name, seed, labels, samples
         self.credit: dict[str, str] = {}
         try:
+            if labels is not None:
+                column_of(given.obs, labels, "label")
             self.first = given.filtered().compact()
+            groups = Groups.complete(self.first.obs, samples, "sample", MIN_CELLS)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+        self.sample_names = [] if samples is None else groups.names
         self.given_shape, self.checksum = given.shape, _checksum(given)
         self._latest = 0, self.first
 
@@ -47,6 +40,11 @@ class Source(ABC):
         if (latest := self._latest)[0] != number:
             latest = self._latest = number, self._draw(number).filtered().compact()
         return latest[1]
+
+    def of_sample(self, number: int, sample: str) -> Counts:
+        """One sample of a replicate, filtered as a data set of its own."""
+        counts = self.replicate(number)
+        return counts.take(dict(Groups.of(counts.obs, self.samples))[sample]).filtered().compact()
 
     def announce(self) -> None:
         cells, genes = np.subtract(self.given_shape, self.first.shape)
@@ -58,7 +56,8 @@ class Source(ABC):
 
     def provenance(self) -> dict[str, Any]:
         shapes = {"given_shape": self.given_shape, "filtered_shape": self.first.shape}
-        return {"name": self.name, "sha256": self.checksum, **shapes, "labels": self.labels, **self.credit}
+        columns = {"labels": self.labels, "samples": self.samples}
+        return {"name": self.name, "sha256": self.checksum, **shapes, **columns, **self.credit}
 
     @abstractmethod
     def origin(self, number: int) -> str:
@@ -73,17 +72,17 @@ class Observed(Source):
         return "subsample" if number else "given"
 
     def _draw(self, number: int) -> Counts:
-        size = round(SUBSAMPLE * self.first.n_cells)
-        return self.first.take(self.first.sample(size, generator(self.seed, number, "subsample")))
+        size, samples = round(SUBSAMPLE * self.first.n_cells), Groups.of(self.first.obs, self.samples)
+        return self.first.take(samples.sample(size, generator(self.seed, number, "subsample"), MIN_CELLS))
 
 
 class Simulated(Source):
-    def __init__(self, spec: str, seed: int, labels: str | None) -> None:
+    def __init__(self, spec: str, seed: int, labels: str | None, samples: str | None) -> None:
         self.spec, self.seed = spec, seed
         given = self._draw(0)
         if labels is None and given.obs[CELL_TYPE].nunique() > 1:
             labels = CELL_TYPE
-        super().__init__(spec.strip(), given, seed, labels)
+        super().__init__(spec.strip(), given, seed, labels, samples)
 
     def origin(self, number: int) -> str:
         return "simulated"
@@ -93,50 +92,15 @@ class Simulated(Source):
         return Counts(MemoryStore.of(blocks), truth.obs, truth.var)
 
 
-def simulated(spec: str, seed: int, replicate: int = 0, **more: Any) -> tuple[AnnData, Iterator[Block]]:
-    """A simulation's truth, and its counts, which are drawn as they are asked for."""
-    at_least(0).check("seed", seed)
-    name, design = catalogue.make_simulation(spec, **more)
-    rng = generator(seed, replicate, "simulation", name)
-    population = design(rng)
-    truth, shown = population.annotations(), {key: value for key, value in more.items() if np.isscalar(value)}
-    truth.uns.update({NAME_KEY: spell(spec, shown).replace("][", ","), "seed": seed})
-    return truth, population.blocks(rng)
-
-
-def is_simulation(data: Any) -> bool:
-    """Whether this names a simulation. A bare word that names nothing at all is refused, with the choices."""
-    if not isinstance(data, str) or data in PUBLIC or holds_counts(data):
-        return False
-    name = data.partition("[")[0].strip()
-    if name.lower() in catalogue.simulations():
-        return True
-    if name.isidentifier() and not os.path.exists(data):  # noqa: PTH110  # Path's raises on a long name
-        raise unknown("file, public data set or simulation", name, [*PUBLIC, *catalogue.simulations()])
-    return False
-
-
-def open_source(data: Any, seed: int, labels: str | None, **read_options: Any) -> Source:
+def open_source(data: Any, labels: str | None, reading: Reading) -> Source:
     """From a path, a public set's name, a simulation's spec, or counts in memory."""
-    if is_simulation(data):
-        return Simulated(data, seed, labels)
-    if isinstance(data, str | os.PathLike):
-        data, counts, _ = open_input(data, **read_options)
-    else:
-        counts = as_counts(data)
-    notes = getattr(data, "uns", {})
-    source = Observed(str(notes.get(NAME_KEY, "data")), counts, seed, labels)
+    if is_simulation(data) and not reading.merge and reading.meta_cells is None:
+        return Simulated(data, reading.seed, labels, reading.sample)
+    opened = reading.open(data)
+    source = Observed(name_of(opened), opened.counts, reading.seed, labels, reading.sample_column)
+    notes = opened.adata.uns
     source.credit = {key: notes[key] for key in ("citation", "licence") if isinstance(notes.get(key), str)}
     return source
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """Number the names that repeat, so that their results stay apart."""
-    taken: list[str] = []
-    for name in names:
-        candidates = (name if n == 1 else f"{name} ({n})" for n in range(1, len(taken) + 2))
-        taken.append(next(candidate for candidate in candidates if candidate not in taken))
-    return taken
 
 
 def _checksum(counts: Counts) -> str:

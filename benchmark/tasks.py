@@ -8,7 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from vstbench import catalogue
-from vstbench.catalogue import MetricChoice
+from vstbench.catalogue import MetricChoice, Recipe
 from vstbench.datasets.compute import serial_blas
 from vstbench.datasets.errors import Undefined, one_line
 from vstbench.metrics.base import Measurement, Trial
@@ -25,21 +25,28 @@ class Task:
     """A picklable description. It names its data set, which travels to a worker on its own, and once."""
 
     dataset: str
+    #: The one sample to score, or None for all cells.
+    sample: str | None
     origin: str
     replicate: int
     label: str
-    method: Any
+    method: Recipe
     metrics: list[MetricChoice]
     seed: int
 
     def run(self, source: Source) -> Outcome:
         try:
-            counts, method = source.replicate(self.replicate), catalogue.make_method(self.method)
+            method = self.method.make().seeded(self.seed)
+            counts = (
+                source.replicate(self.replicate)
+                if self.sample is None
+                else source.of_sample(self.replicate, self.sample)
+            )
         except Exception as error:
             return self.failed(one_line(error))
-        if method.get_params(deep=False).get("seed", 0) is None:
-            method.set_params(seed=self.seed)
-        trial = Trial(counts, method, self.seed, self.replicate, source.labels)
+        trial = Trial(
+            counts, method, self.seed, self.replicate, source.labels, source.samples if self.sample is None else None
+        )
         catalogue.metrics()  # loads their libraries, so that the limit below finds them
         outcome = Outcome([], [])
         with serial_blas, threadpool_limits(1, "openmp"):  # so that no score depends on the thread count
@@ -66,7 +73,7 @@ class Task:
 
     def _key(self, choice: MetricChoice) -> dict[str, Any]:
         return {
-            "dataset": self.dataset,
+            "dataset": self.dataset if self.sample is None else f"{self.dataset}[sample={self.sample}]",
             "method": self.label,
             "metric": choice.label,
             "replicate": self.replicate,
@@ -74,7 +81,7 @@ class Task:
         }
 
     def _row(self, choice: MetricChoice, status: str, **columns: Any) -> dict[str, Any]:
-        return {**self._key(choice), "status": status, "better": choice.metric.better, **columns}
+        return {**self._key(choice), "status": status, "better": choice.metric.better, "sample": self.sample, **columns}
 
     def _keyed(self, table: pd.DataFrame, choice: MetricChoice) -> pd.DataFrame:
         return pd.concat([pd.DataFrame(self._key(choice), table.index), table], axis=1)

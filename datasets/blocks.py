@@ -39,6 +39,13 @@ class Block(NamedTuple):
         end = _take_genes(*self, columns, *taken)
         return Block(taken.indptr, taken.indices[:end], taken.data[:end])
 
+    def tidied(self, n_genes: int) -> "Block":
+        """With sorted, distinct indices and no zeros. It may change this block's arrays."""
+        matrix = self.tocsr(n_genes)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return Block.of(matrix)
+
     @classmethod
     def of(cls, matrix: sp.csr_array) -> "Block":
         return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))

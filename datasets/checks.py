@@ -11,8 +11,9 @@ from anndata.abc import CSCDataset, CSRDataset
 
 from vstbench.datasets import disk
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.entries import Checker
-from vstbench.datasets.errors import InputError, listing
+from vstbench.datasets.entries import Checker, NotWhole
+from vstbench.datasets.errors import InputError, listing, log
+from vstbench.datasets.fractional import sign_of_normalising
 
 FRACTIONAL_KEY = "fractional_counts"
 
@@ -36,8 +37,7 @@ def as_counts(data: Any) -> Counts:
     if matrix.ndim != 2:
         kind = type(data).__name__
         raise InputError(f"counts must be a matrix of cells by genes; this {kind} has {matrix.ndim} dimensions")
-    obs, var = (pd.DataFrame(index=pd.RangeIndex(size)) for size in matrix.shape)
-    return _checked(matrix, obs, var)
+    return _checked(matrix, *_numbered(matrix.shape))
 
 
 def refuse_empty_cells(counts: Counts) -> None:
@@ -61,13 +61,33 @@ def _from_anndata(adata: AnnData) -> Counts:
 
 def _starts_with_counts(matrix: Any) -> bool:
     try:
-        as_counts(matrix[:, :100] if getattr(matrix, "format", "") == "csc" else matrix[:100])
+        start = matrix[:, :100] if getattr(matrix, "format", "") == "csc" else matrix[:100]
+        _stored(start, *_numbered(start.shape), whole=True)
     except InputError:
         return False
     return True
 
 
+def _numbered(shape: tuple[int, int]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return pd.DataFrame(index=pd.RangeIndex(shape[0])), pd.DataFrame(index=pd.RangeIndex(shape[1]))
+
+
 def _checked(matrix: Any, obs: pd.DataFrame, var: pd.DataFrame, whole: bool = True) -> Counts:
+    try:
+        return _stored(matrix, obs, var, whole)
+    except NotWhole as error:
+        place = str(error)
+    counts = _stored(matrix, obs, var, whole=False)
+    if sign := sign_of_normalising(counts):
+        raise InputError(
+            f"the values look already normalised: they are not whole numbers ({place}), and {sign}; "
+            f"give the raw UMI counts or, if these are counts, set uns[{FRACTIONAL_KEY!r}] = True"
+        )
+    log.warning("The values are not whole numbers (%s), and are taken as fractional counts", place)
+    return counts
+
+
+def _stored(matrix: Any, obs: pd.DataFrame, var: pd.DataFrame, whole: bool) -> Counts:
     checker = Checker(obs.index, var.index, whole)
     if isinstance(matrix, CSRDataset | CSCDataset | h5py.Dataset) and disk.is_large(matrix):
         return Counts(disk.open_store(matrix, checker), obs, var, whole)

@@ -1,18 +1,21 @@
 """Checked counts, as every method and metric sees them."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
+from vstbench.datasets import hashing
 from vstbench.datasets.blocks import Block, MemoryStore, Store, offsets_of, plan_blocks
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, for_each, in_order, total
-from vstbench.datasets.errors import InputError
+from vstbench.datasets.errors import InputError, Undefined
+from vstbench.datasets.genes import naming
 from vstbench.datasets.margins import GeneProfile, cell_totals, gene_sums, gene_totals
 
 R = TypeVar("R")
@@ -33,6 +36,8 @@ class Counts:
     whole: bool = True
     kept_cells: Ints | None = None
     kept_genes: Ints | None = None
+    #: The share of a cell's molecules that these genes are taken to hold; under 1 where others were not measured.
+    coverage: float = 1.0
 
     def __repr__(self) -> str:
         return f"<Counts: {self.n_cells:,} cells x {self.n_genes:,} genes>"
@@ -65,6 +70,11 @@ class Counts:
     def genes(self) -> pd.Index:
         return self.var.index
 
+    @cached_property
+    def gene_names(self) -> pd.DataFrame:
+        """The part of `var` that says which gene is which."""
+        return naming(self.var)
+
     def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Counts":
         """A view of some cells (repeats allowed) and genes, by position. Its totals are its own."""
         if cells is EVERY and genes is EVERY:
@@ -75,11 +85,25 @@ class Counts:
             kept_genes=_narrow(self.kept_genes, genes, self.n_genes),
         )
 
-    def sample(self, size: int | str, rng: np.random.Generator) -> Selection:
-        """The positions of `size` cells, without replacement and in order; all cells if there are no more."""
-        if isinstance(size, str) or size >= self.n_cells:
-            return EVERY
-        return np.sort(rng.choice(self.n_cells, size, replace=False))
+    def arranged(self, columns: Ints, var: pd.DataFrame) -> "Counts":
+        """These counts as the genes of `var`, which are at `columns` here. A gene at -1 has no counts."""
+        stored = np.arange(len(self.stored_var)) if self.kept_genes is None else self.kept_genes
+        absent = len(self.stored_var) + np.cumsum(columns < 0) - 1
+        places = np.where(columns < 0, absent, stored[columns])
+        rows = np.zeros(max(absent[-1] + 1, len(self.stored_var)), np.intp)
+        rows[places] = np.arange(len(var))
+        in_place = np.array_equal(places, np.arange(len(rows)))
+        return replace(self, stored_var=var.iloc[rows], kept_genes=None if in_place else places)
+
+    def detected_in(self, cells: int) -> Ints:
+        """The genes detected in this many cells; in all of them, if there are under five, as with meta cells."""
+        return np.flatnonzero(
+            self.profile.detected >= (min(cells, self.n_cells) if self.n_cells < MIN_CELLS else cells)
+        )
+
+    def require_whole(self, reason: str) -> None:
+        if not self.whole:
+            raise Undefined(f"{reason} of whole counts, and these are fractional")
 
     def filtered(self) -> "Counts":
         """Without the genes detected in under five cells, and then without the cells that have no counts."""
@@ -104,11 +128,11 @@ class Counts:
 
     def with_blocks(self, blocks: Iterable[Block]) -> "Counts":
         """Other counts of the same cells and genes."""
-        return Counts(MemoryStore.of(blocks), self.obs, self.var, self.whole)
+        return Counts(MemoryStore.of(blocks), self.obs, self.var, self.whole, coverage=self.coverage)
 
-    def annotated(self, **columns: object) -> "Counts":
-        """The same counts in memory, with further columns in `obs`."""
-        return replace(self.load(), stored_obs=self.obs.assign(**columns))
+    def annotated(self, **columns: Any) -> "Counts":
+        """The same counts, with further columns in `obs`: each one value, or with no selection one for each cell."""
+        return replace(self, stored_obs=self.stored_obs.assign(**columns))
 
     @cached_property
     def offsets(self) -> Ints:
@@ -152,7 +176,17 @@ class Counts:
     @cached_property
     def depth(self) -> Floats:
         """Each cell's total."""
-        return np.concatenate(list(self.map(lambda block, _: cell_totals(block.indptr, block.data))))
+        return np.concatenate(list(self.map(lambda block, _: cell_totals(block.indptr, block.data)))) / self.coverage
+
+    @cached_property
+    def fingerprints(self) -> Ints:
+        """A 64-bit hash of each cell's counts."""
+        return np.concatenate(list(self.map(lambda block, _: hashing.of_cells(block))))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all cells' counts, in their order."""
+        return hashlib.sha256(self.fingerprints.astype("<u8").data).hexdigest()
 
     @cached_property
     def gene_totals(self) -> Floats:

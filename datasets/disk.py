@@ -7,8 +7,8 @@ file, so that it is decompressed or transposed once and not on every pass.
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from vstbench.datasets.blocks import BLOCK_ENTRIES, Block, MemoryStore, offsets_of, plan_blocks
+from vstbench.datasets.blocks import BLOCK_ENTRIES, Block, MemoryStore, Store, offsets_of, plan_blocks
 from vstbench.datasets.compute import Ints, Selection, chunks, in_order
 from vstbench.datasets.entries import OUTSIDE_SHAPE, Checker, checked_offsets
 from vstbench.datasets.errors import InputError, log, one_line
@@ -79,7 +79,12 @@ def open_store(matrix: Any, checker: Checker) -> FileStore:
         store = FileStore(Path(matrix.group.file.filename), matrix.group.name)
         if all(in_order(lambda rows: checker.is_tidy(store.rows(rows), rows), plan_blocks(store.offsets))):
             return store
-    return _rewritten(matrix, checker)
+    return _rewritten(matrix.shape, partial(_checked_blocks, matrix, checker))
+
+
+def store_of(blocks: Iterable[Block], shape: tuple[int, int], entries: int) -> Store:
+    """Tidy blocks, in memory or, if they have many entries, in a temporary file."""
+    return MemoryStore.of(blocks) if entries <= MEMORY_ENTRIES else _rewritten(shape, lambda _: blocks)
 
 
 def write_csr(parent: h5py.Group, key: str, shape: tuple[int, int], blocks: Iterable[Block], dtype: DTypeLike) -> None:
@@ -105,12 +110,13 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _rewritten(matrix: Any, checker: Checker) -> FileStore:
+def _rewritten(shape: tuple[int, int], blocks: Callable[[Path], Iterable[Block]]) -> FileStore:
+    """`blocks` gets the temporary folder, for scratch files of its own."""
     folder = Path(tempfile.mkdtemp(prefix="vstbench-"))
     log.info("Rewriting the counts as uncompressed rows in %s, for the length of this run", folder)
     try:
         with h5py.File(folder / "counts.h5", "w") as file:
-            write_csr(file, "X", matrix.shape, _checked_blocks(matrix, checker, folder), np.float32)
+            write_csr(file, "X", shape, blocks(folder), np.float32)
         store = FileStore(folder / "counts.h5", "X")
     except BaseException as error:
         shutil.rmtree(folder)

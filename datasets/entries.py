@@ -8,10 +8,14 @@ import pandas as pd
 import scipy.sparse as sp
 
 from vstbench.datasets.blocks import Block, MemoryStore, plan_blocks
-from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
+from vstbench.datasets.compute import Bools, Floats, Ints, chunks, in_order, kernel
 from vstbench.datasets.errors import InputError
 
 OUTSIDE_SHAPE = "the sparse matrix is damaged: it has entries outside its shape"
+
+
+class NotWhole(InputError):
+    """The message is the place of the first value that is not a whole number."""
 
 
 class Flaw(IntEnum):
@@ -49,7 +53,7 @@ class Checker(NamedTuple):
 
         blocks = plan_blocks(offsets)
         if False in list(in_order(fill, blocks)):
-            return MemoryStore.of(in_order(lambda rows: _tidied(store.rows(rows), len(self.genes)), blocks))
+            return MemoryStore.of(in_order(lambda rows: store.rows(rows).tidied(len(self.genes)), blocks))
         return store
 
     def require_numbers(self, matrix: Any) -> None:
@@ -70,12 +74,13 @@ class Checker(NamedTuple):
         elif (bad := block.data < 0).any():
             cause = "counts cannot be negative, so these values may be scaled or centred"
         else:
-            bad = block.data != np.floor(block.data)
-            cause = "the values are not whole numbers, so they look already normalised"
+            raise NotWhole(self._place(block, rows, block.data != np.floor(block.data)))
+        raise InputError(f"{cause} ({self._place(block, rows, bad)}); give the raw UMI counts")
+
+    def _place(self, block: Block, rows: slice, bad: Bools) -> str:
         entry = bad.argmax()
         cell = self.cells[rows.start + np.searchsorted(block.indptr, entry, side="right") - 1]
-        place = f"{block.data[entry]:.7g} at cell {cell}, gene {self.genes[block.indices[entry]]}"
-        raise InputError(f"{cause} ({place}); give the raw UMI counts")
+        return f"{block.data[entry]:.7g} at cell {cell}, gene {self.genes[block.indices[entry]]}"
 
 
 def checked_offsets(indptr: Ints, n_entries: int) -> Ints:
@@ -100,13 +105,6 @@ def _as_csr(matrix: Any) -> sp.csr_array:
         except ValueError as error:
             raise InputError(f"the sparse matrix is damaged: {error}") from None
     return matrix.tocsr()
-
-
-def _tidied(block: Block, n_genes: int) -> Block:
-    matrix = block.tocsr(n_genes)
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return Block.of(matrix)
 
 
 @kernel

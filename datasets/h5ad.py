@@ -1,17 +1,18 @@
 """h5ad files whose matrices are too large for memory: opening one, and writing one in blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 from numpy.typing import DTypeLike
 
 from vstbench.datasets import disk
 from vstbench.datasets.blocks import Block
-from vstbench.datasets.compute import in_order
+from vstbench.datasets.compute import Floats, in_order
 from vstbench.datasets.counts import Counts
 
 
@@ -35,7 +36,18 @@ def write_in_blocks(annotations: AnnData, blocks: Iterable[Block], dtype: DTypeL
         disk.write_csr(file, "X", annotations.shape, blocks, dtype)
 
 
-def write_beside(source: Path, layer: str | None, annotations: AnnData, counts: Counts, target: Path) -> None:
+def write_dense(parent: h5py.Group, key: str, shape: tuple[int, int], blocks: Iterable[Floats]) -> None:
+    """Write row blocks as they come, as float32."""
+    parent.pop(key, None)
+    array, start = parent.create_dataset(key, shape, np.float32), 0
+    array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+    for block in blocks:
+        array[start : (start := start + len(block))] = block.astype(np.float32)
+
+
+def write_beside(
+    source: Path, layer: str | None, annotations: AnnData, counts: Counts, target: Path, skip: Collection[str]
+) -> None:
     """Write the counts of a large file with new annotations, and with the matrices that were never read."""
     with h5py.File(source) as old:
         key = "X" if layer is None else f"layers/{layer}" if layer in old.get("layers", ()) else "raw/X"
@@ -44,7 +56,7 @@ def write_beside(source: Path, layer: str | None, annotations: AnnData, counts: 
     groups = ["obsm", "obsp", *(["varm", "varp", "layers"] if same_genes else [])]
     with h5py.File(source) as old, h5py.File(target, "r+") as new:
         for other in (f"{group}/{name}" for group in groups for name in old.get(group, ())):
-            if other not in new and other != key:
+            if other not in new and other not in (key, *skip):
                 old.copy(other, new, other)
         if layer is None and "raw/X" in old:
             new.pop("raw", None)

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal
@@ -37,12 +37,27 @@ POSITIVE = number("a positive number", lambda x: 0 < x < math.inf)
 FOLD = number("a number of at least 1", lambda x: 1 <= x < math.inf)
 UNBOUNDED = number("a positive number or inf", lambda x: x > 0)
 
+TEXT = Rule("a name", lambda x: isinstance(x, str | int) and not isinstance(x, bool) and x != "")
+
 Positive = Annotated[float, POSITIVE]
+Target = Annotated[float | Literal["median"] | None, POSITIVE.also("median").also(None)]
+Overdispersion = Annotated[
+    float | Literal["trend"], number("a number from 0", lambda x: 0 <= x < math.inf).also("trend")
+]
+Column = Annotated[str, TEXT]
+Columns = Annotated[
+    str | Sequence[str] | None,
+    Rule("a column or a list of them", lambda x: all(map(TEXT.holds, x if isinstance(x, list | tuple) else [x]))).also(
+        None
+    ),
+]
+OptionalColumn = Annotated[str | None, TEXT.also(None)]
 OptionalPositive = Annotated[float | None, POSITIVE.also(None)]
 Unbounded = Annotated[float, UNBOUNDED]
 OptionalUnbounded = Annotated[float | None, UNBOUNDED.also(None)]
 Spread = Annotated[float, number("a number from 0 to 3", lambda x: 0 <= x <= 3)]
 Share = Annotated[float, number("a number between 0 and 1", lambda x: 0 < x < 1)]
+Fraction = Annotated[float, number("a number above 0 and at most 1", lambda x: 0 < x <= 1)]
 Fold = Annotated[float, FOLD]
 OptionalFold = Annotated[float | None, FOLD.also(None)]
 Count = Annotated[int, at_least(1)]

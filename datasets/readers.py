@@ -17,6 +17,7 @@ from vstbench.datasets.checks import as_counts
 from vstbench.datasets.compute import Bools
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError, listing, log, one_line, unknown
+from vstbench.datasets.genes import ORIGINAL_NAME
 from vstbench.datasets.public import PUBLIC
 
 PathLike = str | os.PathLike[str]
@@ -69,6 +70,7 @@ def open_input(
                 adata = adata[:, is_gene].copy()
             if len(repeated := adata.var_names[adata.var_names.duplicated()].unique()):
                 log.info("Numbered the gene names that repeat: %s", listing(repeated, 3))
+                adata.var[ORIGINAL_NAME] = adata.var_names
                 adata.var_names_make_unique()
             counts = as_counts(adata)
             if large_file is not None:

@@ -30,7 +30,7 @@ def read_folder(folder: Path) -> AnnData:
     feature_file = _only(
         _ending_in(folder, "features.tsv") or _ending_in(folder, "genes.tsv"), "features.tsv or genes.tsv"
     )
-    matrix, barcodes, features = _matrix(matrix_file), _table(barcode_file), _table(feature_file)
+    matrix, barcodes, features = read_matrix_market(matrix_file), _table(barcode_file), _table(feature_file)
     for file, table, size in (
         (feature_file, features, matrix.shape[0]),
         (barcode_file, barcodes, matrix.shape[1]),
@@ -104,7 +104,7 @@ def _naming(file: Path) -> Iterator[None]:
         raise InputError(f"{file.name} is damaged ({one_line(error)})") from error
 
 
-def _matrix(file: Path) -> sp.coo_matrix:
+def read_matrix_market(file: Path) -> sp.coo_matrix:
     """SciPy's reader takes 1e+05 for 1 under an integer banner, and can crash if the last line is unended."""
     text = io.BytesIO()
     with _naming(file), gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:

@@ -1,11 +1,14 @@
 """Plain functions and other libraries' transformers as methods."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sklearn.base import clone
 
 from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import Undefined
+from vstbench.datasets.specs import spell
 from vstbench.methods.base import Method
 
 
@@ -20,6 +23,13 @@ class Function(Method):
         self.function = function
         self.sparse = sparse
 
+    @property
+    def spec(self) -> str:
+        return _name(self.function)
+
+    def require_stored_fit(self) -> None:
+        raise Undefined(f"{self.spec} is a plain function: it has no stored fit to apply to new cells")
+
     def apply(self, counts: Counts) -> Any:
         return self.function(counts.tocsr() if self.sparse else counts.toarray())
 
@@ -30,9 +40,19 @@ class Transformer(Method):
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
+    @property
+    def spec(self) -> str:
+        return _name(self.transformer)
+
     def learn(self, counts: Counts) -> None:
         self.transformer_ = clone(self.transformer, safe=False)
         self.transformer_.fit(counts.toarray())
 
     def apply(self, counts: Counts) -> Any:
         return self.transformer_.transform(counts.toarray())
+
+
+def _name(plug_in: Any) -> str:
+    if isinstance(plug_in, partial):
+        return spell(_name(plug_in.func), plug_in.keywords)
+    return getattr(plug_in, "__name__", type(plug_in).__name__)

@@ -1,3 +1,5 @@
+"""Shifted logarithms."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -5,9 +7,11 @@ import numpy as np
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, Selection, kernel
 from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import OptionalPositive
 from vstbench.methods.base import Method
 from vstbench.methods.matrix.formula import Formula, FormulaValues
+from vstbench.methods.scaling import DepthScaled
 
 TABULATED = 32
 
@@ -27,19 +31,54 @@ class ShiftedLog(Formula):
         return _looked_up(block.indptr, block.data, scale, np.log1p(np.outer(scale, np.arange(TABULATED))))
 
 
-class Log1p(Method):
+class Log1p(DepthScaled):
     """log(1 + count * target / depth); the target is the mean depth unless it is given."""
 
     name = "log1p"
 
-    def __init__(self, target: OptionalPositive = None) -> None:
-        self.target = target
+    def apply(self, counts: Counts) -> FormulaValues:
+        return FormulaValues(counts, ShiftedLog(self.scale(counts)))
+
+
+class Log1pCPM(Log1p):
+    """log1p of counts per million."""
+
+    name = "log1p_cpm"
+
+    def __init__(self) -> None:
+        super().__init__(1e6)
+
+
+class Log1pCP10k(Log1p):
+    """log1p of counts per ten thousand, as in Seurat."""
+
+    name = "log1p_cp10k"
+
+    def __init__(self) -> None:
+        super().__init__(1e4)
+
+
+class Log1pRaw(Method):
+    """log(1 + 4 * alpha * count), with no correction for depth; by default log(1 + count)."""
+
+    name = "log1p_raw"
+
+    def __init__(self, alpha: OptionalPositive = 0.25) -> None:
+        self.alpha = alpha
 
     def learn(self, counts: Counts) -> None:
-        self.target_ = float(counts.depth.mean() if self.target is None else self.target)
+        self.alpha_ = float(self.alpha or _pooled_overdispersion(counts))
 
     def apply(self, counts: Counts) -> FormulaValues:
-        return FormulaValues(counts, ShiftedLog(self.target_ / counts.depth))
+        return FormulaValues(counts, ShiftedLog(np.full(counts.n_cells, 4 * self.alpha_)))
+
+
+def _pooled_overdispersion(counts: Counts) -> float:
+    """The least-squares `alpha` of `variance = mean + alpha * mean**2`, over the genes."""
+    mean, variance = counts.profile.mean, counts.profile.variance * (1 - 1 / counts.n_cells)
+    if (alpha := (variance - mean) @ mean**2 / np.sum(mean**4)) <= 0:
+        raise Undefined(f"the counts are not overdispersed (alpha is {alpha:.3g}), so give a positive alpha")
+    return float(alpha)
 
 
 @kernel

@@ -5,12 +5,11 @@ import numpy as np
 from vstbench.datasets.blocks import Block, offsets_of
 from vstbench.datasets.compute import Bools, Floats, in_order
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import Undefined
 
 
 def thin(counts: Counts, keep: Floats, rng: np.random.Generator, genes: Bools | None = None) -> Counts:
     """Keep each molecule with its cell's probability `keep`; in all genes, or only in those of a mask."""
-    require_whole(counts)
+    counts.require_whole("thinning draws from the molecules")
 
     def thinned(block: Block, rows: slice) -> Block:
         chance = block.spread(keep[rows])
@@ -22,8 +21,3 @@ def thin(counts: Counts, keep: Floats, rng: np.random.Generator, genes: Bools | 
 
     # One stream, used in order, so the draws do not depend on where the blocks end.
     return counts.with_blocks(map(thinned, in_order(counts.rows, counts.blocks), counts.blocks))
-
-
-def require_whole(counts: Counts) -> None:
-    if not counts.whole:
-        raise Undefined("molecules can be removed or added only where counts are whole, and these are fractional")

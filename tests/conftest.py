@@ -3,8 +3,11 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import anndata as ad
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse as sp
 from hypothesis import HealthCheck, settings
 
 import vstbench as vb
@@ -39,6 +42,16 @@ def counts():
     mean = np.outer(rng.lognormal(0, 0.5, 300), rng.lognormal(-0.5, 1.5, 500))
     mean[:100, :25] *= 5
     return rng.negative_binomial(5, 5 / (5 + mean))
+
+
+@pytest.fixture
+def adata(counts):
+    """The same counts with names, two types, three interleaved donors and a covariate."""
+    rng = np.random.default_rng(2)
+    columns = {"type": ["x"] * 100 + ["y"] * 200, "donor": rng.choice(["a", "b", "c"], 300), "mito": rng.random(300)}
+    obs = pd.DataFrame(columns, [f"cell{n}" for n in range(300)])
+    var = pd.DataFrame({"gene_ids": [f"ENSG{n:011}" for n in range(500)]}, [f"Gene{n}" for n in range(500)])
+    return ad.AnnData(sp.csr_matrix(counts, dtype=np.int32), obs, var)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import numpy as np
 
 SIX = ["log1p", "standardised", "pflogpf", "pearson", "sctransform_v1", "sctransform_v2"]
+EXTERNAL = ["external", "r_scran", "r_sctransform"]
 
 
 def log1p(y, target=None):
@@ -32,3 +33,8 @@ def pca(values, n):
 def r_squared(predictors, target):
     design = np.c_[np.ones(len(target)), predictors]
     return 1 - np.var(target - design @ np.linalg.lstsq(design, target)[0]) / np.var(target)
+
+
+def z_scores(values):
+    sd = values.std(axis=0, ddof=1)
+    return np.divide(values - values.mean(axis=0), sd, out=np.zeros_like(values), where=sd > 1e-12)

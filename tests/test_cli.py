@@ -25,7 +25,7 @@ def test_run_with_the_defaults(command, file):
     assert status == 0
     assert set(scores["dataset"]) == {"donor.1"}
     assert tuple(scores["method"].unique()) == catalogue.DEFAULT_METHODS
-    assert len(scores) == 8 * 17
+    assert len(scores) == 9 * 17
     assert "log1p[target=1e4]" in out
     leakage = scores.query("metric == 'depth.leakage'")["value"]
     (line,) = (line for line in out.splitlines() if line.startswith("depth.leakage "))

@@ -5,6 +5,7 @@ import pytest
 
 from vstbench import catalogue
 from vstbench.datasets.public import PUBLIC
+from vstbench.methods import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -20,7 +21,7 @@ def test_the_examples_run(code, tmp_path, monkeypatch):
 
 def test_every_name_is_documented():
     names = {
-        "methods.md": catalogue.methods(),
+        "methods.md": [*registry.methods(), *(f"+{name}" for name in registry.steps())],
         "metrics.md": catalogue.metrics(),
         "data.md": [*catalogue.simulations(), *PUBLIC],
     }

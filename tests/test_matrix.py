@@ -13,7 +13,7 @@ from oracles import SIX
 
 import vstbench as vb
 from vstbench.methods.matrix.formula import FormulaValues
-from vstbench.methods.residuals import Residuals
+from vstbench.methods.residuals.formula import Residuals
 
 SPECS = ["raw", *SIX, "pearson[clip=1]", "pearson[theta=inf]", "sctransform_v2[clip=0.15]", "standardised[clip=1]"]
 

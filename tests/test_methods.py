@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import StandardScaler
 
 import vstbench as vb
-from vstbench.methods.pearson import Pearson
+from vstbench.methods.residuals.pearson import Pearson
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +83,10 @@ def test_genes_that_cannot_be_matched_are_refused(counts):
         model.transform(frame.drop(columns="g3"))
     with pytest.raises(vb.InputError, match="names repeat: g4"):
         model.transform(frame.rename(columns={"g3": "g4"}))
-    with pytest.raises(vb.InputError, match="500 genes"):
-        model.transform(counts[:, 1:])
+    with pytest.raises(vb.InputError, match="500 genes with names cannot be found among 500 genes without"):
+        model.transform(counts)
+    with pytest.raises(vb.InputError, match="500 genes without names cannot be found among 499"):
+        vb.normalize(counts).model.transform(counts[:, 1:])
 
 
 def test_repeated_gene_names_are_both_kept(counts):

@@ -127,15 +127,50 @@ def test_normalised_x_points_to_the_counts(tmp_path, counts, layer):
     np.testing.assert_array_equal(raw(vb.read(path, layer=layer)), counts)
 
 
-@pytest.mark.parametrize(
-    ("value", "cause"), [(-1, "negative"), (np.nan, "NaN"), (np.inf, "infinite"), (0.5, "normalised")]
-)
+@pytest.mark.parametrize(("value", "cause"), [(-1, "negative"), (np.nan, "NaN"), (np.inf, "infinite")])
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array, sp.csc_array])
 def test_a_bad_value_is_located(counts, layout, value, cause):
     y = counts.astype(float)
     y[7, 11] = value
     with pytest.raises(vb.InputError, match=f"{cause}.*cell 7, gene 11"):
         vb.normalize(layout(y))
+
+
+def per_cell(y, total=1e4):
+    return y * total / y.sum(axis=1, keepdims=True)
+
+
+NORMALISED = {
+    "log": np.log1p,
+    "log CPM": lambda y: np.log2(1 + per_cell(y, 1e6)),
+    "CPM": lambda y: per_cell(y, 1e6),
+    "some genes of CPM": lambda y: per_cell(y, 1e6)[:, ::2],
+    "size factors": lambda y: y / np.linspace(0.51, 2.01, len(y))[:, None],
+    "roots of CPM": lambda y: np.sqrt(per_cell(y, 1e6)),
+    "scaled genes": lambda y: 30 * y / np.maximum(y.std(axis=0), 1e-9),
+}
+
+
+@pytest.mark.parametrize("name", NORMALISED)
+def test_normalised_values_are_told_from_fractional_counts(counts, name):
+    with pytest.raises(vb.InputError, match=r"already normalised.*at cell \d+, gene \d+"):
+        vb.normalize(NORMALISED[name](counts))
+
+
+@pytest.mark.parametrize("name", ["log CPM", "CPM", "scaled genes"])
+def test_normalised_bulk_is_told_from_estimated_counts(real, name):
+    y = real("eiad_reference").X.toarray()
+    assert not vb.normalize(y).counts.whole
+    with pytest.raises(vb.InputError, match="already normalised"):
+        vb.normalize(NORMALISED[name](y))
+
+
+def test_ambient_corrected_counts_stay_unrounded(counts, caplog):
+    y = counts * np.random.default_rng(0).uniform(0.7, 1, counts.shape)
+    np.testing.assert_allclose(raw(y), y, rtol=1e-7)
+    assert "fractional counts" in caplog.text
+    with pytest.raises(vb.InputError, match="whole counts"):
+        vb.normalize(y, "sctransform_v2")
 
 
 def test_fractional_counts_that_are_declared_stay_unrounded(counts):

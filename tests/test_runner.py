@@ -10,7 +10,7 @@ import pytest
 from joblib.externals import loky
 
 import vstbench as vb
-from vstbench.methods.pearson import Pearson
+from vstbench.methods.residuals.pearson import Pearson
 
 SMALL = "cell_types[cells=200,genes=300,markers=10]"
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from vstbench.datasets.compute import EVERY, Floats, Selection
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined
+from vstbench.datasets.groups import Groups
 from vstbench.datasets.seeds import generator
 from vstbench.methods.base import Method
 from vstbench.methods.matrix.normalised import Normalised
@@ -19,6 +20,7 @@ from vstbench.methods.matrix.values import Values
 R = TypeVar("R")
 
 TOP_GENES = 2000
+FEWEST_OF_A_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,20 @@ class Trial:
     """One method on one replicate of one data set. Its metrics share the fit, and any other work."""
 
     def __init__(
-        self, counts: Counts, method: Method, seed: int, replicate: int = 0, labels: str | None = None
+        self,
+        counts: Counts,
+        method: Method,
+        seed: int,
+        replicate: int = 0,
+        labels: str | None = None,
+        samples: str | None = None,
     ) -> None:
         self.counts = counts
         self.method = method
         self.seed = seed
         self.replicate = replicate
         self.labels = labels
+        self.samples = samples
         self._shared: dict[Hashable, Any] = {}
 
     @property
@@ -89,13 +98,20 @@ class Trial:
 
     def sample(self, cells: int | str) -> Counts:
         """At most this many of the cells, filtered as a run's input is, for a metric that refits."""
-        chosen = self.counts.sample(cells, self.rng("sample"))
+        chosen = self._chosen(cells)
         return (self.counts if chosen is EVERY else self.counts.take(chosen).load().filtered()).load()
 
     def sampled_values(self, cells: int | str) -> tuple[Values, Selection]:
         """The values of at most this many cells under the shared fit, and those cells' positions."""
-        chosen = self.counts.sample(cells, self.rng("sample"))
+        chosen = self._chosen(cells)
         return self.z.values.take(chosen), chosen
+
+    def samples_of(self, counts: Counts) -> Groups:
+        """The samples within which to thin, plant and resample; one group of all cells if there are none."""
+        return Groups.of(counts.obs, self.samples)
+
+    def _chosen(self, cells: int | str) -> Selection:
+        return self.samples_of(self.counts).sample(cells, self.rng("sample"), FEWEST_OF_A_SAMPLE if self.samples else 0)
 
 
 def _fit(trial: Trial) -> Normalised:

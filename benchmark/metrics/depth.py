@@ -1,6 +1,6 @@
 """How much of sequencing depth is left in the values?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
 from vstbench.datasets.counts import MIN_CELLS
 from vstbench.datasets.errors import Undefined
+from vstbench.datasets.groups import Groups
 from vstbench.datasets.parameters import Count, SampleSize, Several, Share
 from vstbench.methods.matrix.pca import principal_components
 from vstbench.methods.matrix.values import Values
@@ -161,7 +162,7 @@ def _r_squared(predictors: Floats, target: Floats) -> float:
 
 def _thinned_halves(trial: Trial, keep: float, cells: int | str) -> tuple[Values, Ints, Ints]:
     counts, rng = trial.sample(cells), trial.rng("thinning")
-    is_thinned = rng.permutation(counts.n_cells) < counts.n_cells // 2
+    is_thinned = trial.samples_of(counts).halves(rng)
     counts = thin(counts, np.where(is_thinned, keep, 1), rng).annotated(thinned=is_thinned).filtered().load()
     halves = [np.flatnonzero(counts.obs["thinned"] == side) for side in (True, False)]
     if min(map(len, halves)) < 2:
@@ -177,12 +178,11 @@ def _discoveries(
     return Measurement(np.mean(false_discovery_control(test(values, first, second)) <= fdr), values.shape[0])
 
 
-def _labelled(trial: Trial, chosen: Selection) -> Iterator[tuple[str, Ints]]:
+def _labelled(trial: Trial, chosen: Selection) -> list[tuple[str, Ints]]:
     """Each label that has enough of the chosen cells, and their positions among those."""
-    codes, names = pd.factorize(
-        trial.counts.obs[trial.labels].iloc[chosen].astype("string").replace("", pd.NA), sort=True
-    )
-    large = np.flatnonzero(np.bincount(codes[codes >= 0]) >= SMALLEST_LABEL)
-    if not len(large):
+    large = [
+        group for group in Groups.of(trial.counts.obs.iloc[chosen], trial.labels) if len(group[1]) >= SMALLEST_LABEL
+    ]
+    if not large:
         raise Undefined(f"no label in {trial.labels!r} has {SMALLEST_LABEL} cells")
-    return ((names[code], np.flatnonzero(codes == code)) for code in large)
+    return large

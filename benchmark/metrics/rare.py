@@ -66,7 +66,7 @@ def _cases(trial: Trial, size: int | None, fold: float | None, genes: int | None
         return [_case("known", trial.counts, trial.z, _around_the_rare(trial, cells), genes)]
     host, cases = trial.sample(cells), []
     for kind in KINDS:
-        planted = plant(host, kind, size, fold or FOLD, trial.rng("planting")).filtered().load()
+        planted = plant(host, kind, size, fold or FOLD, trial.rng("planting"), trial.samples).filtered().load()
         cases.append(_case(kind, planted, trial.normalise(planted), EVERY, genes))
     return cases
 

@@ -37,18 +37,19 @@ class Bootstrap(NamedTuple):
 def parameter_sd(trial: Trial, bootstraps: Several = BOOTSTRAPS, cells: SampleSize = CELLS) -> Measurement:
     """A gene parameter's SD between bootstrap fits, over its SD between genes; the median over genes."""
     counts, refits, *_ = trial.shared(_bootstrap, bootstraps, cells, None)
-    applied = trial.method.gene_parameters
-    if not applied:
+    if not len(columns := refits[0].parameters.columns):
         raise Undefined("the method fits no parameter for each gene")
     tables = []
-    for name in applied:
-        regularised = f"raw_{name}" in refits[0].parameters
-        for column in [name, f"raw_{name}"] if regularised else [name]:
-            draws = pd.concat([refit.parameters[column] for refit in refits], axis=1).sort_index()
-            if (table := _spread(np.log10(draws) if name == "theta" else draws, counts)) is not None:
-                estimate = "regularised" if regularised and column == name else "raw"
-                label = "log10_theta" if name == "theta" else name
-                tables.append(table.assign(parameter=label, estimate=estimate, applied=column == name))
+    for column in sorted(columns, key=lambda column: columns.get_loc(column.removeprefix("raw_"))):
+        name, _, group = column.removeprefix("raw_").partition("[")
+        draws = pd.concat([refit.parameters[column] for refit in refits], axis=1).sort_index()
+        if (table := _spread(np.log10(draws) if name == "theta" else draws, counts)) is not None:
+            table = table.assign(
+                parameter="log10_theta" if name == "theta" else name,
+                estimate="regularised" if f"raw_{column}" in columns else "raw",
+                applied=not column.startswith("raw_"),
+            )
+            tables.append(table.assign(group=group[:-1]) if group else table)
     if not any(table["applied"].any() for table in tables):
         raise Undefined("no fitted parameter differs between genes")
     by_gene = pd.concat(tables, ignore_index=True)
@@ -89,9 +90,9 @@ def _bootstrap(trial: Trial, bootstraps: int, cells: int | str, genes: int | Non
     refits, change, spread = [], 0.0, 0.0
     previous: tuple[Normalised, Ints] | None = None
     for _ in range(bootstraps):
-        drawn = np.sort(rng.integers(counts.n_cells, size=counts.n_cells))
+        drawn = trial.samples_of(counts).resample(rng)
         z = trial.normalise(counts.take(drawn).load())
-        parameters = z.model.comparable_params(counts.depth).set_axis(z.model.modelled_)
+        parameters = pd.DataFrame(z.model.comparable_columns(counts.depth), z.model.modelled_)
         refits.append(Refit(parameters, _variable_genes(z, top_genes(counts, genes))))
         if previous is not None and z.values.moments.squares.any():
             shared = rng.permutation(np.intersect1d(previous[1], drawn))[:COMPARED_CELLS]

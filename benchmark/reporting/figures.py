@@ -16,9 +16,21 @@ from matplotlib.lines import Line2D
 from vstbench.reporting.summary import ARROWS, Panel
 
 WIDTH = 9
-# Okabe and Ito's colours, which stay apart for colour-blind readers; grey is for the baseline.
-COLOURS = ("#999999", "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#000000")
-MARKERS = "osD^vP<X>"
+# Okabe and Ito's colours and then some of Tol's, which stay apart for colour-blind readers; grey is for the baseline.
+COLOURS = (
+    "#999999",
+    "#0072B2",
+    "#56B4E9",
+    "#009E73",
+    "#E69F00",
+    "#D55E00",
+    "#CC79A7",
+    "#000000",
+    "#882255",
+    "#332288",
+    "#999933",
+)
+MARKERS = "osD^vP<X>p"
 
 
 def style() -> AbstractContextManager[Any]:
@@ -34,7 +46,7 @@ def overview(panel: Panel) -> Figure:
         table.pivot(index="row", columns="method", values=column).loc[table["row"].unique(), panel.methods]
         for column in ("place", "text")
     )
-    labels = [fill(method, 24) for method in panel.methods]
+    labels = [fill(method, 40) for method in panel.methods]
     figure = Figure((3.8 + 0.65 * len(labels), 1.4 + 0.27 * len(rank)), layout="constrained")
     axes = figure.subplots()
     shades = sns.light_palette("#1f5f8b", as_cmap=True, reverse=True)
@@ -127,7 +139,8 @@ def rare_populations(panel: Panel) -> Figure | None:
     means = table.groupby(["metric", "kind", "method"])["value"].mean()
     for (row, column), axes in np.ndenumerate(grid):
         values = means[metrics[row], kinds[column]].reindex(panel.methods)
-        bars = axes.barh(range(len(values)), values.fillna(0), color=COLOURS)
+        looks = pd.DataFrame([_look(panel, method) for method in panel.methods])
+        bars = axes.barh(range(len(values)), values.fillna(0), color=looks["markerfacecolor"], edgecolor=looks["color"])
         failed = panel.scores.query("status == 'failed'").groupby("metric")["method"].unique().get(metrics[row], ())
         texts = ["failed" if name in failed else "n/a" if np.isnan(x) else f"{x:.2f}" for name, x in values.items()]
         axes.bar_label(bars, texts, padding=2, size=8)
@@ -153,8 +166,11 @@ FIGURES: tuple[Callable[[Panel], Figure | None], ...] = (
 
 
 def _look(panel: Panel, method: str) -> dict[str, Any]:
-    position = panel.methods.index(method)
-    return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "markersize": 4}
+    """A fit for each sample looks like the pooled one, but hollow."""
+    pooled = list(dict.fromkeys(name.partition("+per_sample")[0] for name in panel.methods))
+    name, per_sample, _ = method.partition("+per_sample")
+    colour, marker = (choices[pooled.index(name) % len(choices)] for choices in (COLOURS, MARKERS))
+    return {"color": colour, "marker": marker, "markersize": 4, "markerfacecolor": "white" if per_sample else colour}
 
 
 def _row_of_axes(count: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -172,7 +188,7 @@ def _lines(rows: pd.DataFrame, x: str, y: str, panel: Panel, axes: Axes, dash: s
 
 
 def _with_legend(figure: Figure, panel: Panel, table: pd.DataFrame, more: dict[str, Line2D] | None = None) -> Figure:
-    keys = {fill(method, 28): Line2D([], [], **_look(panel, method)) for method in table["method"].unique()} | (
+    keys = {fill(method, 40): Line2D([], [], **_look(panel, method)) for method in table["method"].unique()} | (
         more or {}
     )
     figure.set_figheight(max(3, 0.2 * sum(label.count("\n") + 1 for label in keys) + 0.3))

@@ -44,7 +44,7 @@ def write_report(results: Results, folder: Path) -> list[str]:
 
 
 def _draw(panel: Panel, number: int, folder: Path) -> Iterator[Image]:
-    if panel.origin == "subsample":
+    if panel.origin == "subsample" or panel.is_one_sample:
         return
     stem = f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', panel.dataset).strip('-')[:60]}"
     with figures.style():

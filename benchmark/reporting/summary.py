@@ -24,6 +24,10 @@ class Panel:
         return list(self.scores["method"].unique())
 
     @property
+    def is_one_sample(self) -> bool:
+        return bool(self.scores["sample"].notna().any())
+
+    @property
     def caption(self) -> str:
         replicates = self.scores["replicate"].nunique()
         kind = {"given": "as given", "subsample": "random half", "simulated": "simulated draw"}[self.origin]
@@ -77,9 +81,10 @@ def panels(results: Results) -> list[Panel]:
 
 
 def reasons(results: Results, status: str) -> pd.DataFrame:
-    """The messages behind one status, each once for a data set and method, with the metrics it concerns."""
+    """The messages behind one status, each once for a data set, with the methods and the metrics that it concerns."""
     rows = results.scores[results.scores["status"] == status]
-    return rows.groupby(["dataset", "method", "message"], sort=False)["metric"].unique().reset_index()
+    table = rows.groupby(["dataset", "method", "message"], sort=False)["metric"].unique().map(tuple).reset_index()
+    return table.groupby(["dataset", "message", "metric"], sort=False)["method"].agg(", ".join).reset_index()
 
 
 def _worst(statuses: pd.Series) -> str:

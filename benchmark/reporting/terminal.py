@@ -13,18 +13,21 @@ from vstbench import catalogue
 from vstbench.datasets.errors import listing
 from vstbench.datasets.parameters import parameters
 from vstbench.datasets.public import PUBLIC
+from vstbench.methods import registry
 from vstbench.reporting.summary import ARROWS, panels, reasons
 from vstbench.results import Results
 
 
 def print_summary(results: Results) -> None:
     console = _console()
-    for panel in panels(results):
+    for panel in (panel for panel in panels(results) if not panel.is_one_sample):
         console.print(Text.assemble("\n", (panel.dataset, "bold"), f": {panel.caption}"))
         table = panel.table()
         for methods in _that_fit(panel.methods, console.width - table["metric"].str.len().max() - 3):
             console.print(_scores(table[table["method"].isin(methods)], methods))
     console.print("↑ higher is better, ↓ lower is better, * best; n/a: undefined, with the reason in the report.")
+    if results.scores["sample"].notna().any():
+        console.print("Each sample's own scores are in the report and the table.")
     for failure in reasons(results, "failed").itertuples():
         where = f"{failure.method} on {failure.dataset} ({listing(failure.metric, 2)})"
         Console(stderr=True).print(Text.assemble(("Failed: ", "red"), f"{where}: {failure.message}"), soft_wrap=True)
@@ -32,7 +35,8 @@ def print_summary(results: Results) -> None:
 
 def print_catalogue() -> None:
     sections = {
-        "Methods": [(name, _described(kind)) for name, kind in catalogue.methods().items()],
+        "Methods": [(name, _described(kind)) for name, kind in registry.methods().items()],
+        "Steps": [(f"+{name}", _described(step, 1)) for name, step in registry.steps().items()],
         "Metrics": [
             (f"{name} {ARROWS[m.better]}", _described(m.measure, 1)) for name, m in catalogue.metrics().items()
         ],

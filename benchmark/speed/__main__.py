@@ -12,7 +12,8 @@ import psutil
 
 from vstbench.datasets.cores import thread_count
 from vstbench.datasets.errors import InputError
-from vstbench.output import new_file
+from vstbench.datasets.output import new_file
+from vstbench.inputs import Reading
 from vstbench.results import write_table
 from vstbench.runner import PACKAGES
 from vstbench.sources import open_source
@@ -72,7 +73,7 @@ def _on_input(name: str, jobs: tuple[str, ...], limits: Limits) -> Iterator[dict
 
 def _prepare(name: str, folder: Path) -> dict[str, Any]:
     """Every tool gets the matrix that a run would use, so all of them model the same genes."""
-    source = open_source(name, seed=0, labels=None)
+    source = open_source(name, None, Reading())
     write_input(counts := source.first.load(), folder)
     return {"input": source.name, "cells": counts.n_cells, "genes": counts.n_genes, "entries": counts.offsets[-1]}
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
@@ -18,6 +19,10 @@ REPEATS, ENOUGH_SECONDS = 9, 3
 def main(folder: Path, result: Path, job: str, tool: str) -> None:
     shape, indices, indptr = (np.fromfile(folder / name, np.int32) for name in ("shape", "indices", "indptr"))
     adata = AnnData(sp.csr_matrix((np.fromfile(folder / "data", np.float32), indices, indptr), shape=tuple(shape)))
+    adata.obs = pd.read_csv(
+        folder / "cells.csv", index_col=0, dtype={"sample": "category", "label": "category"}
+    ).rename(index=str)
+    adata.var_names = "g" + adata.var_names
     work = JOBS[job].tools[tool]
     assert callable(work)
     work(adata[:WARM_UP_CELLS].copy())  # imports and compilation

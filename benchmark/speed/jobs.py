@@ -1,4 +1,4 @@
-"""Each job as vstbench does it and as its peers do. All take float32 counts and leave them unchanged.
+"""The jobs, and the tools that do each. All take float32 counts and leave them unchanged.
 
 A job returns what its tools must agree on. A peer comes at its defaults, and again where an option speeds it up.
 """
@@ -10,111 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from anndata import AnnData
 
-import vstbench as vb
+from vstbench.speed import ours, peers
 
 OURS = "vstbench"
-GENES, COMPONENTS = 2000, 50
 
-
-class InR(NamedTuple):
-    """The arguments of `sctransform.R`."""
-
-    version: str
-    output: str
+#: A function, or the arguments of `peers.R`.
+Tool = Callable[[AnnData], Any] | tuple[str, ...]
 
 
 class Job(NamedTuple):
-    tools: dict[str, Callable[[AnnData], Any] | InR]
+    tools: dict[str, Tool]
     #: From a tool's result to a small array, outside the timing.
     digest: Callable[[Any], Any]
     difference: Callable[[Any, Any], float]
     tolerance: float
-
-
-def variances(spec: str, adata: AnnData) -> Any:
-    return vb.normalize(adata, spec).gene_variance()
-
-
-def matrix(spec: str, adata: AnnData) -> Any:
-    return np.asarray(vb.normalize(adata, spec))
-
-
-def pearson_genes(adata: AnnData) -> Any:
-    return vb.normalize(adata, "pearson").variable_columns(GENES)
-
-
-def sparse_log1p(adata: AnnData) -> Any:
-    return vb.normalize(adata, "log1p[target=1e4]").tocsr(np.float32)
-
-
-def pca(spec: str, adata: AnnData) -> Any:
-    z = vb.normalize(adata, spec)
-    return z.pca(COMPONENTS, z.variable_genes(GENES)).variances
-
-
-def spearman(adata: AnnData) -> Any:
-    return vb.run(adata, "pearson", "monotonicity.spearman[cells=all]")["value"]
-
-
-def scanpy_pearson_genes(adata: AnnData) -> Any:
-    import scanpy as sc
-
-    table = sc.experimental.pp.highly_variable_genes(
-        adata, flavor="pearson_residuals", n_top_genes=GENES, inplace=False
-    )
-    return np.flatnonzero(table["highly_variable"])
-
-
-def scanpy_residuals(counts: Any) -> Any:
-    import scanpy as sc
-
-    return sc.experimental.pp.normalize_pearson_residuals(AnnData(counts), check_values=False, inplace=False)["X"]
-
-
-def scanpy_pearson(adata: AnnData) -> Any:
-    import scipy.sparse as sp
-
-    chosen = adata.X[:, scanpy_pearson_genes(adata)]
-    # scanpy takes depth from the genes that it is given; a column of all the others keeps the result the same.
-    others = sp.csr_matrix(adata.X.sum(axis=1) - chosen.sum(axis=1))
-    return scanpy_residuals(sp.hstack([chosen, others], format="csr"))[:, :-1]
-
-
-def scanpy_log1p(adata: AnnData) -> Any:
-    import scanpy as sc
-
-    return sc.pp.log1p(sc.pp.normalize_total(adata, target_sum=1e4, inplace=False)["X"])
-
-
-def scanpy_variable_log1p(adata: AnnData) -> Any:
-    """scanpy has no ranking by plain variance, so scikit-learn's sparse variance stands in."""
-    from sklearn.utils.sparsefuncs import mean_variance_axis
-
-    logged = scanpy_log1p(adata)
-    return logged[:, np.sort(np.argsort(-mean_variance_axis(logged, axis=0)[1])[:GENES])]
-
-
-def scanpy_standardised(adata: AnnData) -> Any:
-    import scanpy as sc
-
-    return sc.pp.scale(scanpy_variable_log1p(adata).toarray())
-
-
-def scanpy_pca(values: Callable[[AnnData], Any], tuned: bool, adata: AnnData) -> Any:
-    import scanpy as sc
-
-    chosen = values(adata)
-    if tuned and hasattr(chosen, "toarray"):
-        chosen = chosen.toarray()
-    return sc.pp.pca(chosen, COMPONENTS, svd_solver="covariance_eigh" if tuned else None, return_info=True)[3]
-
-
-def scipy_spearman(adata: AnnData) -> Any:
-    from scipy.stats import spearmanr
-
-    counts = adata.X.astype(np.float64)
-    cells = zip(counts, scanpy_residuals(counts), strict=True)
-    return [np.mean([spearmanr(row.toarray().ravel(), values).statistic for row, values in cells])]
 
 
 def median_relative(ours: Any, theirs: Any) -> float:
@@ -129,15 +38,21 @@ def share_missed(ours: Any, theirs: Any) -> float:
     return float(np.isin(ours, theirs, invert=True).mean())
 
 
-def _sctransform(version: str) -> dict[str, Job]:
+def share_above(ours: Any, theirs: Any) -> float:
+    return float(ours[0] / theirs[0] - 1)
+
+
+def _residual_variances(spec: str, **in_r: Tool) -> Job:
     """Both sides sample genes and cells at random, which alone moves the variances by a few percent."""
-    spec = f"sctransform_{version}"
-    lean: dict[str, Any] = {"R": InR(version, "variances"), "R, without the matrix": InR(version, "lean")}
+    return Job({OURS: partial(ours.variances, spec), **in_r}, np.asarray, median_relative, 0.05)
+
+
+def _sctransform(version: str) -> dict[str, Job]:
+    spec, in_r = f"sctransform_{version}", {"R": ("variances", version), "R, without the matrix": ("lean", version)}
+    dense: dict[str, Tool] = {OURS: partial(ours.matrix, spec), "R": ("matrix", version)}
     return {
-        f"{spec}_variances": Job({OURS: partial(variances, spec), **lean}, np.asarray, median_relative, 0.05),
-        f"{spec}_matrix": Job(
-            {OURS: partial(matrix, spec), "R": InR(version, "matrix")}, _column_variances, median_relative, 0.05
-        ),
+        f"{spec}_variances": _residual_variances(spec, **in_r),
+        f"{spec}_matrix": Job(dense, _column_variances, median_relative, 0.05),
     }
 
 
@@ -145,18 +60,64 @@ def _column_variances(values: Any) -> Any:
     return (np.einsum("ij,ij->j", values, values) - values.sum(axis=0) ** 2 / len(values)) / (len(values) - 1)
 
 
+def _column_sums(matrix: Any) -> Any:
+    return np.ravel(matrix.sum(axis=0, dtype=np.float64))
+
+
 def _pca(spec: str, values: Callable[[AnnData], Any]) -> Job:
-    peers = {"scanpy": partial(scanpy_pca, values, False), "scanpy, tuned": partial(scanpy_pca, values, True)}
-    return Job({OURS: partial(pca, spec), **peers}, np.asarray, largest_relative, 0.01)
+    theirs = {"scanpy": partial(peers.pca, values, False), "scanpy, tuned": partial(peers.pca, values, True)}
+    return Job({OURS: partial(ours.pca, spec), **theirs}, np.asarray, largest_relative, 0.01)
+
+
+def _genes(spec: str, by: str | None, tolerance: float, **theirs: Tool) -> Job:
+    return Job({OURS: partial(ours.genes, spec, by), **theirs}, np.asarray, share_missed, tolerance)
+
+
+def _sparse(spec: str, theirs: Tool) -> Job:
+    return Job({OURS: partial(ours.sparse, spec), "scanpy": theirs}, lambda z: z.data[::101], largest_relative, 1e-5)
+
+
+def _on_halves(work: Callable[[AnnData, AnnData], Any]) -> Tool:
+    """The halves are cut in the first round of each size, and the median leaves that round out."""
+    halves: dict[int, tuple[AnnData, AnnData]] = {}
+
+    def on(adata: AnnData) -> Any:
+        if adata.n_obs not in halves:
+            halves[adata.n_obs] = adata[::2].copy(), adata[1::2].copy()
+        return work(*halves[adata.n_obs])
+
+    return on
 
 
 JOBS = {
     **_sctransform("v1"),
     **_sctransform("v2"),
-    "pearson_genes": Job({OURS: pearson_genes, "scanpy": scanpy_pearson_genes}, np.asarray, share_missed, 0.005),
-    "pearson_pca": _pca("pearson", scanpy_pearson),
-    "log1p_sparse": Job({OURS: sparse_log1p, "scanpy": scanpy_log1p}, lambda z: z.data[::101], largest_relative, 1e-5),
-    "log1p_pca": _pca("log1p[target=1e4]", scanpy_variable_log1p),
-    "standardised_pca": _pca("standardised", scanpy_standardised),
-    "spearman": Job({OURS: spearman, "SciPy": scipy_spearman}, np.asarray, largest_relative, 1e-6),
+    "covariate": _residual_variances("sctransform_v1[covariates=covariate]", R=("covariate",)),
+    "batch": _residual_variances("sctransform_v1[batch=sample]", R=("batch",)),
+    "corrected_counts": Job({OURS: ours.corrected, "R": ("corrected",)}, _column_sums, median_relative, 0.05),
+    "nb_residuals": _residual_variances("nb_residuals", R=("unregularised",)),
+    "pearson_fitted": _residual_variances("pearson_fitted", R=("fitted",)),
+    "pearson_genes": _genes("pearson", None, 0.005, scanpy=peers.pearson_genes),
+    "per_sample_genes": _genes("pearson+per_sample", None, 0.2, scanpy=partial(peers.pearson_genes, sample="sample")),
+    "vst_genes": _genes("raw", "vst", 0.02, scanpy=peers.vst_genes),
+    "trend_genes": _genes("log1p", "trend", 0.05, R=("trend",)),
+    "pearson_pca": _pca("pearson", peers.pearson),
+    "log1p_sparse": _sparse("log1p[target=1e4]", peers.log1p),
+    "cpm_sparse": _sparse("cpm", peers.cpm),
+    "sqrt_sparse": _sparse("sqrt", peers.sqrt),
+    "log1p_pca": _pca("log1p[target=1e4]", peers.variable_log1p),
+    "standardised_pca": _pca("standardised", peers.standardised),
+    "size_factors": Job({OURS: ours.size_factors, "R": ("size_factors",)}, np.asarray, median_relative, 1e-4),
+    "glmpca": Job({OURS: ours.glmpca, "R": ("glmpca",)}, np.atleast_1d, share_above, 0.01),
+    "meta_cells": Job({OURS: ours.meta_cells, "scanpy": peers.meta_cells}, _column_sums, largest_relative, 1e-6),
+    "merge": Job(
+        {OURS: _on_halves(ours.merged), "anndata": _on_halves(peers.merged)}, _column_sums, largest_relative, 0
+    ),
+    "projection": Job(
+        {OURS: _on_halves(ours.projection), "scanpy": _on_halves(peers.projection)},
+        partial(np.var, axis=0),
+        median_relative,
+        0.01,
+    ),
+    "spearman": Job({OURS: ours.spearman, "SciPy": peers.spearman}, np.asarray, largest_relative, 1e-6),
 }

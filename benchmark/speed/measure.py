@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 
 from vstbench.datasets.counts import Counts
-from vstbench.speed.jobs import JOBS, InR
+from vstbench.speed.jobs import JOBS
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
@@ -34,7 +35,13 @@ class Timing(NamedTuple):
 
 
 def write_input(counts: Counts, folder: Path) -> None:
-    """Bare CSR arrays, which both Python and R read in no time."""
+    """Bare CSR arrays, which both Python and R read in no time, and made-up annotations for the jobs that need some."""
+    rng = np.random.default_rng(0)
+    columns = {
+        "sample": rng.choice(list("ab"), counts.n_cells),
+        "label": rng.choice(list("stuvwxyz"), counts.n_cells),
+    }
+    pd.DataFrame({**columns, "covariate": rng.random(counts.n_cells)}).to_csv(folder / "cells.csv")
     matrix = counts.tocsr(np.float32)
     for name in "shape", "indices", "indptr":
         np.asarray(getattr(matrix, name), np.int32).tofile(folder / name)
@@ -43,10 +50,10 @@ def write_input(counts: Counts, folder: Path) -> None:
 
 def measure(folder: Path, job: str, tool: str, limits: Limits) -> Timing:
     result, log, work = folder / "result", folder / "log", JOBS[job].tools[tool]
-    if not isinstance(work, InR):
+    if callable(work):
         command = [sys.executable, "-m", "vstbench.speed.child", folder, result, job, tool]
     elif shutil.which("Rscript"):
-        command = ["Rscript", Path(__file__).with_name("sctransform.R"), folder, result, *work, str(limits.threads)]
+        command = ["Rscript", Path(__file__).with_name("peers.R"), folder, result, str(limits.threads), *work]
     else:
         return Timing("not run", "R is not installed")
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(limits.threads))
@@ -62,6 +69,8 @@ def measure(folder: Path, job: str, tool: str, limits: Limits) -> Timing:
         text = log.read_text(errors="replace")
         message = "".join(re.findall(r".*Error.*", text)[-1:])
         lacks_memory = re.search("MemoryError|cannot allocate", text)
+        if "there is no package called" in text:
+            return Timing("not run", message)
         return Timing("out of memory" if lacks_memory else "failed", message or f"exit status {process.returncode}")
     values = np.fromfile(result)
     return Timing("ok", None, values[0], peak / 1e6, values[1:])
@@ -70,7 +79,8 @@ def measure(folder: Path, job: str, tool: str, limits: Limits) -> Timing:
 def r_versions() -> str | None:
     if not shutil.which("Rscript"):
         return None
-    script = 'for (name in c("base", "sctransform", "glmGamPoi")) cat(name, format(packageVersion(name)), "")'
+    names = 'c("base", "sctransform", "glmGamPoi", "scran", "glmpca")'
+    script = f'for (name in {names}) try(cat(name, format(packageVersion(name)), ""))'
     return subprocess.run(["Rscript", "-e", script], capture_output=True, text=True).stdout.strip()
 
 

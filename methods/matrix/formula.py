@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,26 +15,32 @@ from vstbench.datasets.compute import Floats, Ints, Selection, in_order, kernel,
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError
 from vstbench.methods.matrix.background import Background, Piece
-from vstbench.methods.matrix.values import Moments, Values
+from vstbench.methods.matrix.values import PART_ENTRIES, Moments, Values
 
-REUSED_ENTRIES = 2**27  # 1.5 GB of sparse parts
-PART_ENTRIES = 2**21
 CANCELLATION = 1e-4
 
 
 class Formula(ABC):
     """A transform of each count, bound to some cells and genes. As it stands, it keeps zeros."""
 
+    keeps_zeros = True
+
     @abstractmethod
     def take(self, cells: Selection, genes: Selection) -> "Formula": ...
 
     @abstractmethod
     def entries(self, block: Block, rows: slice) -> Floats:
-        """The values of a block's non-zero counts."""
+        """The values of a block's non-zero counts, in a new array."""
+
+    def zero_rows(self, rows: slice, n_genes: int) -> Floats:
+        """The values that these cells would have if each count were zero, in a new array."""
+        return np.zeros((rows.stop - rows.start, n_genes))
 
 
 class DenseFormula(Formula):
     """A formula in which a zero's value depends on its gene and on one number of its cell."""
+
+    keeps_zeros = False
 
     @property
     @abstractmethod
@@ -52,14 +58,17 @@ class DenseFormula(Formula):
     def entries(self, block: Block, rows: slice) -> Floats:
         return self.entries_and_zeros(block, rows)[0]
 
+    def zero_rows(self, rows: slice, n_genes: int) -> Floats:
+        return self.zeros(self.covariate[rows])
+
     def pieces(self, n_genes: int) -> list[Piece]:
         """`zeros`, cut at its kinks."""
         return [Piece(self.zeros, np.full(n_genes, -np.inf), np.full(n_genes, np.inf))]
 
 
 @dataclass(frozen=True, eq=False)
-class FormulaValues(Values):
-    """Sums and products cost `O(non-zeros + (cells + genes) * rank)`."""
+class EntryValues(Values):
+    """The exact rows of any formula."""
 
     counts: Counts
     formula: Formula
@@ -68,25 +77,32 @@ class FormulaValues(Values):
     def shape(self) -> tuple[int, int]:
         return self.counts.shape
 
-    def _take(self, cells: Selection, genes: Selection) -> Values:
-        return FormulaValues(self.counts.take(cells, genes), self.formula.take(cells, genes))
+    def _take(self, cells: Selection, genes: Selection) -> Self:
+        return type(self)(self.counts.take(cells, genes), self.formula.take(cells, genes))
 
     def load(self) -> Values:
-        return FormulaValues(self.counts.load(), self.formula)
+        return replace(self, counts=self.counts.load())
 
     def rows(self, rows: slice) -> Floats:
-        block = self.counts.rows(rows)
-        if isinstance(self.formula, DenseFormula):
-            dense = self.formula.zeros(self.formula.covariate[rows])
-        else:
-            dense = np.zeros((rows.stop - rows.start, self.shape[1]))
+        block, dense = self.counts.rows(rows), self.formula.zero_rows(rows, self.shape[1])
         _scatter(block.indptr, block.indices, self.formula.entries(block, rows), dense)
         return dense
 
+    def sparse_rows(self, rows: slice) -> sp.csr_array:
+        self._require_zeros()
+        return (block := self.counts.rows(rows)).tocsr(self.shape[1], self.formula.entries(block, rows))
+
     def tocsr(self, dtype: DTypeLike) -> sp.csr_array:
-        if isinstance(self.formula, DenseFormula):
-            raise InputError("this method gives zero counts non-zero values, so it has no sparse form")
+        self._require_zeros()
         return self.counts.tocsr(dtype, self.formula.entries)
+
+    def _require_zeros(self) -> None:
+        if not self.formula.keeps_zeros:
+            raise InputError("this method gives zero counts non-zero values, so it has no sparse form")
+
+
+class FormulaValues(EntryValues):
+    """For a formula that keeps zeros or is a `DenseFormula`: sums cost `O(non-zeros + (cells + genes) * rank)`."""
 
     @cached_property
     def background(self) -> Background | None:
@@ -111,18 +127,18 @@ class FormulaValues(Values):
             mean[lost], centred[lost], _ = self.take(genes=lost).exact_moments(np.sqrt(size[lost] / n_cells))
         return Moments(mean, centred, n_cells)
 
-    def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:
-        if not reuse or self.counts.offsets[-1] > REUSED_ENTRIES:
+    def parts(self, reuse: float) -> list[tuple[slice, Callable[[], Any]]]:
+        if 12 * self.counts.offsets[-1] > reuse:
             return [(rows, partial(self._sparse_part, rows)) for rows in self.counts.blocks]
         blocks = plan_blocks(self.counts.offsets, PART_ENTRIES)
         kept = zip(blocks, in_order(self._sparse_part, blocks), strict=True)
         return [(rows, lambda part=part: part) for rows, part in kept]  # type: ignore[misc]
 
     def _sparse_part(self, rows: slice) -> sp.csr_array:
+        if not isinstance(self.formula, DenseFormula):
+            return self.sparse_rows(rows)
         block = self.counts.rows(rows)
-        if isinstance(self.formula, DenseFormula):
-            return block.tocsr(self.shape[1], np.subtract(*self.formula.entries_and_zeros(block, rows)))
-        return block.tocsr(self.shape[1], self.formula.entries(block, rows))
+        return block.tocsr(self.shape[1], np.subtract(*self.formula.entries_and_zeros(block, rows)))
 
     def _sparse_sums(self, block: Block, rows: slice) -> Floats:
         if isinstance(self.formula, DenseFormula):

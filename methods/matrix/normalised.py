@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from anndata import AnnData
 from anndata.utils import make_index_unique
 from numpy.typing import DTypeLike
 
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
-from vstbench.datasets.errors import InputError, Undefined, listing, log
-from vstbench.datasets.parameters import at_least
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import InputError, listing, log
+from vstbench.datasets.genes import in_families
+from vstbench.datasets.parameters import POSITIVE, at_least
+from vstbench.datasets.specs import split
 from vstbench.methods.matrix.pca import principal_components
+from vstbench.methods.matrix.ranking import top_of_each
+from vstbench.methods.matrix.rescaling import rescaled
 from vstbench.methods.matrix.values import Values
 
 if TYPE_CHECKING:
@@ -23,13 +29,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class PCA:
-    """`scores` (cells by components) is `(values - mean) @ loadings`, whose rows follow `genes`."""
+    """`scores` (cells by components) is `(values - mean) / scale @ loadings`, whose rows follow `genes`."""
 
     scores: Floats
     loadings: Floats
     variances: Floats
     mean: Floats
     genes: pd.Index
+    scale: Floats
+    variance_ratios: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +46,7 @@ class Normalised:
 
     values: Values
     model: "Method"
-    cells: pd.Index
+    counts: Counts
 
     def __repr__(self) -> str:
         return f"<Normalised: {self.shape[0]:,} cells x {self.shape[1]:,} genes, by {self.model!r}>"
@@ -49,6 +57,10 @@ class Normalised:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    @property
+    def cells(self) -> pd.Index:
+        return self.counts.cells
 
     @cached_property
     def genes(self) -> pd.Index:
@@ -79,41 +91,62 @@ class Normalised:
         """The values as a sparse matrix, for a method that keeps zeros."""
         return sp.csr_matrix(self.values.tocsr(dtype))
 
+    def corrected_counts(self, depth: float | None = None) -> AnnData:
+        """sctransform's counts as they would be at one depth, by default the median; sparse, for the modelled genes."""
+        POSITIVE.also(None).check("depth", depth)
+        matrix = sp.csr_matrix(self.model.corrected(self.counts, depth).tocsr(np.int64))
+        obs, var = self.counts.obs, self.counts.var.iloc[self.model.modelled_]
+        return AnnData(matrix, obs.set_axis(obs.index.astype(str)), var.set_axis(self.genes.astype(str)))
+
     def gene_variance(self) -> pd.Series:
         """The variance (divisor: cells less one) of each input gene; NaN for those not modelled."""
-        variance = np.full(len(self._input_genes), np.nan)
-        if len(self) > 1:
-            variance[self.model.modelled_] = self.values.moments.variance
-        return pd.Series(variance, self._input_genes, name="variance")
+        return self._by_input_gene(self.values.moments.variance if len(self) > 1 else np.nan, "variance")
 
-    def variable_genes(self, n: int = 2000) -> pd.Index:
-        """The `n` most variable genes, the most variable first; all that vary, if there are no more."""
-        return self._input_genes[self.model.modelled_[self.variable_columns(n)]]
+    def gene_scores(self, by: str | None = None) -> pd.Series:
+        """What `variable_genes` ranks by; NaN for genes that are not modelled. With samples, the mean over them."""
+        return self._by_input_gene(self.rankings(by).mean(axis=0), "score")
 
-    def variable_columns(self, n: int) -> Ints:
+    def variable_genes(self, n: int = 2000, by: str | None = None, exclude: str | Iterable[str] = ()) -> pd.Index:
+        """The `n` most variable genes, the most variable first; all that vary, if there are no more.
+
+        `by` is `variance`, `residual`, `vst` or `trend`, and `exclude` may name `mitochondrial` and `ribosomal`.
+        With samples, it is the union of each one's `n`.
+        """
+        return self.genes[self.variable_columns(n, by, exclude)]
+
+    def variable_columns(self, n: int, by: str | None = None, exclude: str | Iterable[str] = ()) -> Ints:
         """`variable_genes`, as positions."""
         at_least(1).check("the number of variable genes", n)
-        spread = self.model.for_ranking(self.values).moments.squares
-        varying = np.flatnonzero(spread)
-        if not len(varying):
-            raise Undefined("no gene varies between the cells, so there are no variable genes")
-        spread = spread[varying]
-        if n < len(varying):
-            if np.ptp(spread) <= 1e-5 * spread.max():
-                raise Undefined("every gene has the same variance, so a ranking by it would be rounding noise")
-            contenders = spread >= np.partition(spread, -n)[-n]
-            varying, spread = varying[contenders], spread[contenders]
-        return varying[np.argsort(-spread, kind="stable")[:n]]
+        excluded = in_families(self.model.gene_names_, split(exclude) if isinstance(exclude, str) else exclude)
+        return top_of_each(np.where(excluded[self.model.modelled_], np.nan, self.rankings(by)), n)
 
-    def pca(self, n_components: int = 50, genes: Iterable[Any] | None = None) -> PCA:
-        """Centred, unscaled principal components, over all modelled genes or over those given."""
+    def rankings(self, by: str | None = None) -> Floats:
+        """Each sample's scores of the modelled genes."""
+        if by not in self._rankings:
+            self._rankings[by] = self.model.rank(self, by)
+        return self._rankings[by]
+
+    def pca(self, n_components: int = 50, genes: Iterable[Any] | None = None, scale: bool = False) -> PCA:
+        """Centred principal components, over all modelled genes or those given; `scale` gives each unit variance."""
         at_least(1).check("the number of components", n_components)
+        self.model.allow_scaling(scale)
         columns = EVERY if genes is None else self._columns(genes)
         values = self.values.take(genes=columns)
-        components = principal_components(values, n_components)
+        mean, variance = values.moments.mean, values.moments.variance
+        sd = np.sqrt(variance, out=np.ones_like(variance), where=(variance > 0) & bool(scale))
+        components = principal_components(rescaled(values, gene_weight=1 / sd) if scale else values, n_components)
         if (found := len(components.variances)) < n_components:
             log.warning("%d cells by %d genes have only %d components, not %d", *values.shape, found, n_components)
-        return PCA(*components, values.moments.mean, self.genes[columns])
+        return PCA(*components, mean, self.genes[columns], sd, components.variances / (variance / sd**2).sum())
+
+    def _by_input_gene(self, by_modelled: Floats | float, name: str) -> pd.Series:
+        values = np.full(len(self._input_genes), np.nan)
+        values[self.model.modelled_] = by_modelled
+        return pd.Series(values, self._input_genes, name=name)
+
+    @cached_property
+    def _rankings(self) -> dict[str | None, Floats]:
+        return {}
 
     def _columns(self, genes: Any) -> Ints:
         if isinstance(genes, pd.Series) and genes.dtype == bool:

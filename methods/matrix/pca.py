@@ -14,6 +14,7 @@ from vstbench.methods.matrix.values import DENSE_ENTRIES, Values
 
 GRAM_GENES = 3000
 GRAM_BLOCK_ENTRIES = 2**23
+REUSED_BYTES = 1.6e9
 SPARE_COMPONENTS = 6
 SINGLE_PRECISION_RANGE = 500  # of variances, from the first component to the last
 TOLERANCE = 1e-8
@@ -43,7 +44,7 @@ def principal_components(values: Values, n: int) -> Components:
 def _by_operator(values: Values, n: int) -> Components:
     n_cells, n_genes = values.shape
     means = aslinearoperator(np.ones((n_cells, 1))) @ aslinearoperator(values.moments.mean[None])
-    centred = values.operator(reuse=True) - means
+    centred = values.operator(REUSED_BYTES) - means
     scale = float(1 / values.moments.squares.max())  # ARPACK's test of convergence has an absolute floor
     if n_genes <= n_cells:
         loadings = _top_eigenvectors(scale * centred.H @ centred, n, TOLERANCE)

@@ -1,7 +1,7 @@
 """A source of exact row blocks, and the operations that are written once on top of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -11,11 +11,12 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from scipy.sparse.linalg import LinearOperator
 
-from vstbench.datasets.compute import EVERY, Floats, Selection, chunks, for_each, in_order, serial_blas, total
+from vstbench.datasets.compute import EVERY, Floats, Selection, chunks, for_each, in_order, kernel, serial_blas, total
 from vstbench.datasets.errors import InputError
 from vstbench.methods.matrix.background import Background
 
 DENSE_ENTRIES = 2**18
+PART_ENTRIES = 2**21
 
 
 class Moments(NamedTuple):
@@ -28,6 +29,23 @@ class Moments(NamedTuple):
     @property
     def variance(self) -> Floats:
         return self.squares / max(self.n_cells - 1, 1)
+
+    @classmethod
+    def pooled(cls, parts: Iterable["Moments"]) -> "Moments":
+        whole = None
+        for part in parts:
+            if whole is not None:
+                n_cells, gap = whole.n_cells + part.n_cells, part.mean - whole.mean
+                between = gap**2 * (whole.n_cells * part.n_cells / n_cells)
+                part = cls(whole.mean + gap * (part.n_cells / n_cells), whole.squares + part.squares + between, n_cells)
+            whole = part
+        assert whole is not None
+        return whole
+
+    def without_noise(self, rounding: float, scale: Floats | float = 0) -> "Moments":
+        """A spread that is lost in the rounding of the mean, or of `scale`, counts as 0."""
+        noise = self.n_cells * (rounding * np.maximum(np.abs(self.mean), scale)) ** 2
+        return self._replace(squares=np.where(self.squares <= noise, 0, self.squares))
 
 
 class Values(ABC):
@@ -67,47 +85,69 @@ class Values(ABC):
         for_each(fill, self.dense_blocks())
         return dense
 
+    def sparse_rows(self, rows: slice) -> sp.csr_array:
+        return sp.csr_array(self.rows(rows))
+
+    def sparse_blocks(self) -> Iterator[sp.csr_array]:
+        return in_order(self.sparse_rows, self.dense_blocks(2 * PART_ENTRIES))
+
     def tocsr(self, dtype: DTypeLike) -> sp.csr_array:
-        return sp.vstack(list(in_order(lambda rows: sp.csr_array(self.rows(rows), dtype=dtype), self.dense_blocks())))
+        return sp.vstack(list(self.sparse_blocks()), format="csr", dtype=dtype)
 
     @cached_property
     def moments(self) -> Moments:
         return self.exact_moments()
 
     def exact_moments(self, scale: Floats | float = 0) -> Moments:
-        """From dense rows. A spread that is lost in the rounding of the mean, or of `scale`, counts as 0."""
-        n_cells, blocks = self.shape[0], self.dense_blocks()
-        mean = total(in_order(lambda rows: self.rows(rows).sum(axis=0), blocks)) / n_cells
-        squares = total(in_order(lambda rows: np.square(self.rows(rows) - mean).sum(axis=0), blocks))
-        squares[squares <= n_cells * (self.rounding * np.maximum(np.abs(mean), scale)) ** 2] = 0
-        return Moments(mean, squares, n_cells)
+        """From dense rows; `scale` is the size of the terms that made them."""
+
+        def of_block(rows: slice) -> Moments:
+            return Moments(*_column_moments(np.ascontiguousarray(self.rows(rows))), rows.stop - rows.start)
+
+        return Moments.pooled(in_order(of_block, self.dense_blocks())).without_noise(self.rounding, scale)
 
     @property
     def background(self) -> Background | None:
         """The values are this plus the `parts`."""
         return None
 
-    def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:
-        """Row blocks that can be multiplied; `reuse` asks to keep them where that is affordable."""
-        return [(rows, partial(self.rows, rows)) for rows in self.dense_blocks()]
+    def parts(self, reuse: float) -> list[tuple[slice, Callable[[], Any]]]:
+        """Row blocks that can be multiplied. They are kept, if need be as float32, where they fit in `reuse` bytes."""
+        if 4 * (entries := self.shape[0] * self.shape[1]) > reuse:
+            return [(rows, partial(self.rows, rows)) for rows in self.dense_blocks()]
+        dense = self.toarray(np.float64 if 8 * entries <= reuse else np.float32)
+        return [(rows, partial(dense.__getitem__, rows)) for rows in self.dense_blocks(PART_ENTRIES)]
 
-    def operator(self, reuse: bool = False) -> LinearOperator:
-        """Products with vectors and thin matrices."""
+    def operator(self, reuse: float = 0) -> LinearOperator:
+        """Products with vectors and thin matrices. It may spend `reuse` bytes on making repeated ones quick."""
         parts, background = self.parts(reuse), self.background
 
         def times(by_gene: Floats) -> Floats:
-            with serial_blas:
-                product = np.concatenate(list(in_order(lambda part: part[1]() @ by_gene, parts)))
+            product = np.concatenate(list(in_order(lambda part: _product(part[1](), by_gene), parts)))
             return product if background is None else product + _by_column(background.times, by_gene)
 
         def transposed_times(by_cell: Floats) -> Floats:
-            with serial_blas:
-                product = total(in_order(lambda part: part[1]().T @ by_cell[part[0]], parts))
+            product = total(in_order(lambda part: _product(part[1]().T, by_cell[part[0]]), parts))
             return product if background is None else product + _by_column(background.transposed_times, by_cell)
 
-        return LinearOperator(
-            self.shape, times, transposed_times, matmat=times, rmatmat=transposed_times, dtype=np.float64
-        )
+        return linear_operator(self.shape, times, transposed_times)
+
+
+def linear_operator(
+    shape: tuple[int, int], times: Callable[[Floats], Floats], transposed_times: Callable[[Floats], Floats]
+) -> LinearOperator:
+    """From products with thin matrices."""
+
+    def apply(product: Callable[[Floats], Floats], other: Floats) -> Floats:
+        with serial_blas:
+            return product(other.reshape(len(other), -1))
+
+    forward, backward = partial(apply, times), partial(apply, transposed_times)
+    return LinearOperator(shape, forward, backward, matmat=forward, rmatmat=backward, dtype=np.float64)
+
+
+def _product(part: Any, thin: Floats) -> Floats:
+    return np.asarray(part @ thin.astype(part.dtype, copy=False), np.float64)
 
 
 def _by_column(function: Callable[[Floats], Floats], matrix: Floats) -> Floats:
@@ -140,7 +180,20 @@ class StoredValues(Values):
     def _take(self, cells: Selection, genes: Selection) -> Values:
         return StoredValues(self.matrix[cells][:, genes], self.rounding)
 
-    def parts(self, reuse: bool) -> list[tuple[slice, Callable[[], Any]]]:
-        if sp.issparse(self.matrix):
-            return [(EVERY, lambda: self.matrix)]
-        return super().parts(reuse)
+    def parts(self, reuse: float) -> list[tuple[slice, Callable[[], Any]]]:
+        return [(EVERY, lambda: self.matrix)] if sp.issparse(self.matrix) else super().parts(0)
+
+
+@kernel
+def _column_moments(dense: Floats) -> tuple[Floats, Floats]:
+    mean, squares = np.zeros(dense.shape[1]), np.zeros(dense.shape[1])
+    for cell in range(len(dense)):
+        row = dense[cell]
+        for gene in range(len(row)):
+            mean[gene] += row[gene]
+    mean /= len(dense)
+    for cell in range(len(dense)):
+        row = dense[cell]
+        for gene in range(len(row)):
+            squares[gene] += (row[gene] - mean[gene]) ** 2
+    return mean, squares

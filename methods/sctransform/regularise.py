@@ -3,9 +3,8 @@
 import numpy as np
 
 from vstbench.datasets.compute import Bools, Floats, kernel
-from vstbench.methods.sctransform.bandwidth import sheather_jones
+from vstbench.methods.trends.bandwidth import sheather_jones
 
-BW_ADJUST = 3
 OUTLIER_SCORE = 10
 GRID = 1024
 EPSILON = float(np.finfo(np.float64).eps)
@@ -15,13 +14,14 @@ def find_outliers(x: Floats, quantities: Floats) -> Bools:
     """The genes that, in any row of `quantities`, stand far from their neighbours in two shifted binnings."""
     width = np.ptp(x) * sheather_jones(x) / 2
     start = x.min() - 10 * EPSILON
+    quantities = np.where(np.isnan(quantities), np.nanmedian(quantities, axis=1, keepdims=True), quantities)
     scores = [_robust_scores(np.ceil((x - first) / width), quantities) for first in (start, start - width / 2)]
     return np.minimum(*scores).max(axis=0) > OUTLIER_SCORE
 
 
-def smooth(x: Floats, quantities: Floats, at: Floats) -> Floats:
+def smooth(x: Floats, quantities: Floats, at: Floats, bandwidth: float) -> Floats:
     """Each row's Nadaraya-Watson mean, held constant beyond `x` and bridged across its gaps."""
-    sd = 0.3706506 * BW_ADJUST * sheather_jones(x)
+    sd = 0.3706506 * bandwidth
     order = np.argsort(x)
     grid = np.linspace(x.min(), x.max(), GRID)
     means = _kernel_means(x[order], np.ascontiguousarray(quantities.T[order]), grid, sd)
@@ -47,7 +47,7 @@ def _kernel_means(x: Floats, quantities: Floats, grid: Floats, sd: float) -> Flo
     means = np.zeros((len(grid), quantities.shape[1]))
     first = 0
     for point in range(len(grid)):
-        while x[first] < grid[point] - 4 * sd:
+        while first < len(x) - 1 and x[first] < grid[point] - 4 * sd:
             first += 1
         weights = 0.0
         for gene in range(first, len(x)):

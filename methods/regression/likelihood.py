@@ -84,28 +84,43 @@ def newton_thetas(
 
 @kernel
 def cox_reid_thetas(
-    means: Floats, weights: Floats, count_weights: Floats, above: Floats, indptr: Ints, large: Floats, times: Floats
+    means: Floats,
+    weights: Floats,
+    count_weights: Floats,
+    leverages: Floats,
+    terms: Floats,
+    above: Floats,
+    indptr: Ints,
+    large: Floats,
+    times: Floats,
 ) -> Floats:
-    """v2's estimates; infinite where the adjusted likelihood falls as the model leaves the Poisson."""
+    """v2's estimates; infinite where the adjusted likelihood falls as the model leaves the Poisson.
+
+    The information's log determinant is taken as `terms * log(leverages @ working weights)`. That is exact for one
+    term, and for more it has the right slope where the leverages were found.
+    """
     thetas = np.empty(len(means))
     for gene in range(len(thetas)):
-        histogram = _histogram(gene, above, indptr, large, times)
-        thetas[gene] = _cox_reid_theta(means[gene], weights, count_weights[gene], histogram)
+        histogram, penalty = _histogram(gene, above, indptr, large, times), 0.99 * 0.5 * terms[gene]
+        thetas[gene] = _cox_reid_theta(means[gene], weights, count_weights[gene], leverages[gene], penalty, histogram)
     return thetas
 
 
 @summing_kernel
-def _cox_reid_theta(mu: Floats, weights: Floats, count_weights: Floats, histogram: Histogram) -> float:
-    penalty, (above, large, times) = 0.99 * 0.5, histogram
-    pairs, total, squares = 0.0, 0.0, 0.0  # pairs: the sum of y * (y - 1) / 2
+def _cox_reid_theta(
+    mu: Floats, weights: Floats, count_weights: Floats, leverage: Floats, penalty: float, histogram: Histogram
+) -> float:
+    above, large, times = histogram
+    pairs, squares, working, first = 0.0, 0.0, 0.0, 0.0  # pairs: the sum of y * (y - 1) / 2
     for j in range(len(above)):
         pairs += j * above[j]
     for k in range(len(large)):
         pairs += times[k] * (large[k] * (large[k] - 1) - len(above) * (len(above) - 1)) / 2
     for k in range(len(mu)):
-        total += weights[k] * mu[k]
         squares += weights[k] * mu[k] * mu[k]
-    score_at_poisson = pairs - _sums(count_weights, mu)[1] + squares / 2 + penalty * squares / total
+        working += leverage[k] * mu[k]
+        first += leverage[k] * mu[k] * mu[k]
+    score_at_poisson = pairs - _sums(count_weights, mu)[1] + squares / 2 + penalty * first / working
     if score_at_poisson <= 0:
         return np.inf
     low, high = -20.0, 25.0
@@ -116,9 +131,9 @@ def _cox_reid_theta(mu: Floats, weights: Floats, count_weights: Floats, histogra
         working, first, second = 0.0, 0.0, 0.0  # the sum in the Cox-Reid term, and its derivatives
         for k in range(len(mu)):
             share = mu[k] / (theta + mu[k])
-            working += weights[k] * theta * share
-            first += weights[k] * share * share
-            second -= 2 * weights[k] * share * share / (theta + mu[k])
+            working += leverage[k] * theta * share
+            first += leverage[k] * share * share
+            second -= 2 * leverage[k] * share * share / (theta + mu[k])
         score -= penalty * first / working
         information += penalty * (second / working - (first / working) ** 2)
         previous = log_theta

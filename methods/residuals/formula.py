@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, Selection, kernel
 from vstbench.datasets.counts import Counts
-from vstbench.methods.base import Method
 from vstbench.methods.matrix.background import Piece
-from vstbench.methods.matrix.formula import DenseFormula, Formula, FormulaValues
+from vstbench.methods.matrix.formula import DenseFormula, EntryValues, Formula, FormulaValues
 
 LN10 = float(np.log(10))
 NO_FLOOR = float(np.finfo(np.float64).tiny)  # keeps 0/0 away where a mean underflows
@@ -79,29 +77,75 @@ class Residuals(DenseFormula):
         return np.exp(log_means, out=log_means)
 
 
-class ResidualMethod(Method):
-    """A method whose fit is `log mu = intercept + slope * log10(depth)`, and `theta`, for each gene."""
+@dataclass(frozen=True, eq=False)
+class CovariateResiduals(Formula):
+    """The same residual, with `log mu = design @ coefficients`. Its zeros have no form of low rank."""
 
-    gene_parameters = ("theta", "intercept", "slope")
+    design: Floats
+    coefficients: Floats
+    alpha: Floats
+    floor: float
+    clip: float
 
-    theta_: Floats
-    intercept_: Floats
-    slope_: Floats
-    clip_: float
-    floor_: float = 0.0
+    keeps_zeros = False
 
-    def comparable_params(self, depth: Floats) -> pd.DataFrame:
-        """With intercepts moved to the typical depth: at a depth of 1 they would mostly repeat the slopes' noise."""
-        table = self.gene_params_
-        for prefix in ("", "raw_") if "raw_slope" in table else ("",):
-            table[f"{prefix}intercept"] += table[f"{prefix}slope"] * np.log10(depth).mean()
-        return table
+    def take(self, cells: Selection, genes: Selection) -> Formula:
+        by_gene = np.ascontiguousarray(self.coefficients[:, genes]), self.alpha[genes]
+        return CovariateResiduals(self.design[cells], *by_gene, self.floor, self.clip)
 
-    def apply(self, counts: Counts) -> FormulaValues:
-        by_gene = self.intercept_, self.slope_ / LN10, 1 / self.theta_
-        formula = Residuals(np.log(counts.depth), *by_gene, max(self.floor_, NO_FLOOR), self.clip_)
-        modelled = counts if len(self.modelled_) == counts.n_genes else counts.take(genes=self.modelled_)
-        return FormulaValues(modelled, formula)
+    def zero_rows(self, rows: slice, n_genes: int) -> Floats:
+        means = _means_of(_products(self.design[rows], self.coefficients))
+        _zeros_in_place(means, self.alpha, self.floor, self.clip)
+        return means
+
+    def entries(self, block: Block, rows: slice) -> Floats:
+        means = _means_of(_entry_products(*block[:2], self.design[rows], self.coefficients))
+        _residuals_in_place(block.data, means, self.alpha[block.indices], self.floor, self.clip)
+        return means
+
+
+def residuals(
+    counts: Counts, regressors: Floats, coefficients: Floats, theta: Floats, floor: float, clip: float
+) -> EntryValues:
+    """Of `log mu = regressors @ coefficients`, where the regressors are 1, `log10(depth)` and any covariates."""
+    bounds = max(floor, NO_FLOOR), clip
+    if regressors.shape[1] > 2:
+        return EntryValues(counts, CovariateResiduals(regressors, coefficients, 1 / theta, *bounds))
+    return FormulaValues(
+        counts, Residuals(regressors[:, 1] * LN10, coefficients[0], coefficients[1] / LN10, 1 / theta, *bounds)
+    )
+
+
+def depth_regressors(depth: Floats) -> Floats:
+    return np.column_stack([np.ones(len(depth)), np.log10(depth)])
+
+
+def _means_of(log_means: Floats) -> Floats:
+    """In place. A covariate far outside the fitted range must not overflow."""
+    return np.exp(np.minimum(log_means, 300, out=log_means), out=log_means)
+
+
+@kernel
+def _products(design: Floats, coefficients: Floats) -> Floats:
+    """As `design @ coefficients`, but rounded alike for a cell in any company."""
+    products = np.zeros((len(design), coefficients.shape[1]))
+    for cell in range(len(design)):
+        for term in range(len(coefficients)):
+            row, own, factor = products[cell], coefficients[term], design[cell, term]
+            for gene in range(len(row)):
+                row[gene] += factor * own[gene]
+    return products
+
+
+@kernel
+def _entry_products(indptr: Ints, indices: Ints, design: Floats, coefficients: Floats) -> Floats:
+    products = np.zeros(len(indices))
+    for cell in range(len(design)):
+        for term in range(len(coefficients)):
+            own, factor = coefficients[term], design[cell, term]
+            for k in range(indptr[cell], indptr[cell + 1]):
+                products[k] += factor * own[indices[k]]
+    return products
 
 
 @kernel

@@ -9,9 +9,9 @@ from vstbench.datasets.compute import Floats
 BINS = 1000
 
 
-def density(x: Floats) -> Floats:
-    """A Gaussian kernel density at each point, up to a factor, with the normal reference bandwidth."""
-    bandwidth = 1.06 * _scale(x, 1.34) * len(x) ** -0.2
+def density(x: Floats, factor: float = 1.06) -> Floats:
+    """A Gaussian kernel density at each point, up to a constant; `factor` is that of the rule-of-thumb bandwidth."""
+    bandwidth = factor * _scale(x, 1.34) * len(x) ** -0.2
     histogram, edges = np.histogram(x, BINS)
     smoothed = gaussian_filter1d(histogram.astype(float), bandwidth / (edges[1] - edges[0]), mode="constant")
     return np.interp(x, (edges[1:] + edges[:-1]) / 2, smoothed)

@@ -1,4 +1,4 @@
-"""Each gene's own negative-binomial fit."""
+"""Each gene's own negative-binomial regression on depth."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,21 +8,24 @@ import numpy as np
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel, total
 from vstbench.datasets.counts import Counts
-from vstbench.methods.residuals import LN10
-from vstbench.methods.sctransform import likelihood
-from vstbench.methods.sctransform.gene_sums import GeneSums
+from vstbench.datasets.errors import InputError
+from vstbench.methods.regression import likelihood
+from vstbench.methods.regression.gene_sums import GeneSums
+from vstbench.methods.residuals.formula import LN10
 
 CHUNK_GENES = 500
 
 
 class GeneFits(NamedTuple):
     theta: Floats
-    intercept: Floats
-    slope: Floats
+    #: Batches by terms by genes. The terms are the intercept, the slope on `log10(depth)`, and any covariates.
+    coefficients: Floats
 
 
-def fit_slope_model(counts: Counts, depth: Floats) -> GeneFits:
+def fit_slope_model(counts: Counts, depth: Floats, poisson: bool = False) -> GeneFits:
     """A Poisson regression on log depth, and then theta at its means."""
+    if np.ptp(depth) == 0:
+        raise InputError("all cells have the same depth, so a slope on it cannot be estimated")
     centre = np.log(depth).mean()
     x = np.log(depth) - centre
     sums = GeneSums.of(counts, x)
@@ -30,6 +33,10 @@ def fit_slope_model(counts: Counts, depth: Floats) -> GeneFits:
     level, power = _by_gene(
         counts, lambda genes: likelihood.poisson_fits(sums.nodes, sums.weights, sums.count_weights[genes], steepest)
     ).T.copy()
+    coefficients = np.stack([level - power * centre, power * LN10])[None]
+    if poisson:
+        return GeneFits(np.full(counts.n_genes, np.inf), coefficients)
+    counts.require_whole("theta is estimated from a model")
 
     def misfit(block: Block, rows: slice) -> Floats:
         """Too steep a function of depth for the nodes, so it takes a pass of its own."""
@@ -44,32 +51,57 @@ def fit_slope_model(counts: Counts, depth: Floats) -> GeneFits:
             start[genes], mu, sums.weights, sums.count_weights[genes], *sums.histograms(genes)
         )
 
-    return GeneFits(_by_gene(counts, fit_theta), level - power * centre, power * LN10)
+    return GeneFits(_by_gene(counts, fit_theta), coefficients)
 
 
 def fit_offset_model(counts: Counts, depth: Floats, mean: Floats, variance: Floats) -> GeneFits:
     """Means proportional to depth: the dispersion by Cox-Reid, and the intercept at the dispersions' trend."""
     sums = GeneSums.of(counts, np.log(depth))
-    depths = np.exp(sums.nodes)
+    theta, trend = _dispersions(counts, sums, moment_dispersion(mean, variance, depth))
+    return GeneFits(theta, np.stack([np.log(_shares(sums, trend)), np.full(len(theta), LN10)])[None])
 
-    def rates(alpha: Floats) -> Floats:
-        return likelihood.rates(alpha, depths, sums.weights, sums.count_weights)
 
-    rate = rates(np.maximum((variance - mean / depth.mean()) / mean**2, 0))
-    theta = _by_gene(
-        counts,
-        lambda genes: likelihood.cox_reid_thetas(
-            np.outer(rate[genes], depths), sums.weights, sums.count_weights[genes], *sums.histograms(genes)
-        ),
-    )
-    return GeneFits(theta, np.log(rates(_trend(rate, 1 / theta))), np.full(len(rate), LN10))
+def fit_shares(counts: Counts, genes: Ints, alpha: float | str) -> tuple[Floats, Floats]:
+    """Some genes' overdispersion, which is `alpha` or their trend, and their shares of depth at it."""
+    chosen = counts.take(genes=genes)
+    sums = GeneSums.of(chosen, np.log(counts.depth))
+    if alpha == "trend":
+        counts.require_whole("alpha=trend is estimated from a model")
+        start = moment_dispersion(counts.profile.mean[genes], counts.profile.variance[genes], counts.depth)
+        _, alphas = _dispersions(chosen, sums, start)
+    else:
+        alphas = np.full(len(genes), float(alpha))
+    return alphas, _shares(sums, alphas)
+
+
+def moment_dispersion(mean: Floats, variance: Floats, depth: Floats) -> Floats:
+    return np.maximum((variance - mean / depth.mean()) / mean**2, 0)
+
+
+def _shares(sums: GeneSums, alpha: Floats) -> Floats:
+    return likelihood.rates(alpha, np.exp(sums.nodes), sums.weights, sums.count_weights)
+
+
+def _dispersions(counts: Counts, sums: GeneSums, start: Floats) -> tuple[Floats, Floats]:
+    """Each gene's theta, and the trend of their inverses."""
+    shares = _shares(sums, start)
+
+    def fit_theta(genes: slice) -> Floats:
+        mu = np.outer(shares[genes], np.exp(sums.nodes))
+        leverages, terms = np.tile(sums.weights, (len(mu), 1)), np.ones(len(mu))
+        return likelihood.cox_reid_thetas(
+            mu, sums.weights, sums.count_weights[genes], leverages, terms, *sums.histograms(genes)
+        )
+
+    theta = _by_gene(counts, fit_theta)
+    return theta, dispersion_trend(shares, 1 / theta)
 
 
 def _by_gene(counts: Counts, fit: Callable[[slice], Floats]) -> Floats:
     return np.concatenate(list(in_order(fit, chunks(counts.n_genes, CHUNK_GENES))))
 
 
-def _trend(abundance: Floats, alpha: Floats) -> Floats:
+def dispersion_trend(abundance: Floats, alpha: Floats) -> Floats:
     """A running median over genes in order of abundance, with Gaussian weights."""
     order = np.argsort(abundance, kind="stable")
     half = max(round(len(alpha) / 10), 100) // 2

@@ -19,6 +19,9 @@ SEGMENT_WIDTH = 1.5  # in log depth
 TALLIED = 64
 BLOCK_ENTRIES = 2**20
 
+#: Some genes' `above`, and CSR rows of their large counts and those counts' frequencies.
+Histograms = tuple[Floats, Ints, Floats, Floats]
+
 
 class GeneSums(NamedTuple):
     #: `weights @ f(nodes)` sums `f(x)` over the cells, and `count_weights[gene] @ f(nodes)` sums `y * f(x)`.
@@ -47,22 +50,39 @@ class GeneSums(NamedTuple):
             weighted = np.zeros((len(segments), counts.n_genes, chebyshev.RANK))
             tally = np.zeros((TALLIED, counts.n_genes))
             _accumulate(*block, basis[own], segment_of[own], weighted, tally)
-            large = np.flatnonzero(block.data > TALLIED)
-            places = block.indices[large], block.data[large].astype(np.int64)
-            return weighted, tally, sp.csr_array((np.ones(len(large)), places), shape=(counts.n_genes, 2**62))
+            return weighted, tally, _large(block.indices, block.data, counts.n_genes)
 
         parts = in_order(block_sums, plan_blocks(counts.offsets, BLOCK_ENTRIES))
         weighted, tally, large = next(parts)
         for part in parts:
             weighted, tally, large = weighted + part[0], tally + part[1], large + part[2]
-        above = np.ascontiguousarray(tally[::-1].cumsum(axis=0)[::-1].T)
-        return cls(nodes, weights, np.hstack(list(weighted)), width / 2, above, large)
+        return cls(nodes, weights, np.hstack(list(weighted)), width / 2, _above(tally.T), large)
 
-    def histograms(self, genes: slice) -> tuple[Floats, Ints, Floats, Floats]:
-        """Some genes' histograms as arrays: `above`, and CSR rows of the large counts and their frequencies."""
-        indptr = self.large.indptr[genes.start : genes.stop + 1].astype(np.int64)
-        entries = slice(indptr[0], indptr[-1])
-        return self.above[genes], indptr - indptr[0], self.large.indices[entries] * 1.0, self.large.data[entries]
+    def histograms(self, genes: slice) -> Histograms:
+        return _as_arrays(self.above, self.large, genes)
+
+
+def histograms(dense: Floats) -> Histograms:
+    """Of dense counts, with a row for each gene."""
+    genes, cells = np.nonzero(dense)
+    counts = dense[genes, cells]
+    tally = np.bincount(genes * TALLIED + counts.clip(1, TALLIED).astype(int) - 1, minlength=len(dense) * TALLIED)
+    return _as_arrays(_above(tally.reshape(-1, TALLIED) * 1.0), _large(genes, counts, len(dense)), slice(0, len(dense)))
+
+
+def _above(tally: Floats) -> Floats:
+    return np.ascontiguousarray(tally[:, ::-1].cumsum(axis=1)[:, ::-1])
+
+
+def _large(genes: Ints, counts: Floats, n_genes: int) -> sp.csr_array:
+    large = np.flatnonzero(counts > TALLIED)
+    return sp.csr_array((np.ones(len(large)), (genes[large], counts[large].astype(np.int64))), shape=(n_genes, 2**62))
+
+
+def _as_arrays(above: Floats, large: sp.csr_array, genes: slice) -> Histograms:
+    indptr = large.indptr[genes.start : genes.stop + 1].astype(np.int64)
+    entries = slice(indptr[0], indptr[-1])
+    return above[genes], indptr - indptr[0], large.indices[entries] * 1.0, large.data[entries]
 
 
 @kernel
@@ -75,4 +95,4 @@ def _accumulate(
             gene, count = indices[k], np.float64(data[k])
             for node in range(chebyshev.RANK):
                 segment[gene, node] += count * own[node]
-            tally[np.uint8(min(count, TALLIED) - 1), gene] += 1
+            tally[np.uint8(min(max(count, 1), TALLIED) - 1), gene] += 1

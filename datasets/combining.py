@@ -1,0 +1,125 @@
+"""Several data sets joined into one, and several cells summed into one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import anndata
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from vstbench.datasets import disk, genes
+from vstbench.datasets.blocks import Block
+from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import InputError, log
+from vstbench.datasets.groups import Groups
+
+SAMPLE = "sample"
+LEAST_SHARED = 0.5
+DENSE_ENTRIES = 2**25
+
+
+def merged(inputs: Mapping[str, Counts], column: str = SAMPLE) -> Counts:
+    """The cells of all inputs, with each one's name in `column`.
+
+    Only the genes that all have are kept: a gene that an input does not list is unknown there, not zero.
+    """
+    if len(inputs) < 2:
+        raise InputError("merging needs at least two inputs")
+    parts = [
+        counts if np.array_equal(own, np.arange(counts.n_genes)) else counts.take(genes=own)
+        for counts, own in zip(inputs.values(), _shared_genes(inputs), strict=True)
+    ]
+
+    def blocks() -> Iterator[Block]:
+        for part in parts:
+            if part.kept_genes is None:
+                yield from in_order(part.rows, part.blocks)
+            else:
+                yield from part.map(lambda block, _: block.tidied(parts[0].n_genes))
+
+    obs = _stacked_obs(inputs, column)
+    store = disk.store_of(blocks(), (len(obs), parts[0].n_genes), sum(part.offsets[-1] for part in parts))
+    return Counts(store, obs, _common_columns([part.var for part in parts]), all(part.whole for part in parts))
+
+
+def summed(counts: Counts, columns: Sequence[str]) -> AnnData:
+    """A meta cell for each combination of values. It keeps the annotations that all of its cells share."""
+    if not columns:
+        raise InputError("name a column by which to sum the cells")
+    by = [Groups.of(counts.obs, column, "meta cell") for column in columns]
+    codes = np.column_stack([groups.codes for groups in by])
+    if not len(kept := np.flatnonzero((codes >= 0).all(axis=1))):
+        raise InputError(f"no cell has a value in {' and '.join(map(repr, columns))}")
+    if len(kept) < counts.n_cells:
+        log.warning("Left out %d cells that have no value in %s", counts.n_cells - len(kept), " or ".join(columns))
+        counts = counts.take(kept)
+    keys = np.ravel_multi_index(tuple(codes[kept].T), [len(groups.names) for groups in by])
+    _, first, group, sizes = np.unique(keys, True, True, True)
+
+    shared = [
+        name for name, column in counts.obs.items() if ((own := pd.factorize(column)[0]) == own[first][group]).all()
+    ]
+    obs = counts.obs[shared].iloc[first]
+    names = [", ".join(groups.names[code] for groups, code in zip(by, row, strict=True)) for row in codes[kept[first]]]
+    strips = [_sums(counts, group, strip) for strip in chunks(len(sizes), DENSE_ENTRIES // counts.n_genes)]
+    matrix = sp.csr_matrix(sp.vstack(strips), dtype=np.int64 if counts.whole else np.float64)
+    var = counts.var.set_axis(counts.genes.astype(str))
+    return AnnData(matrix, obs=obs.set_axis(names).assign(n_cells=sizes), var=var)
+
+
+def _sums(counts: Counts, group: Ints, strip: slice) -> sp.csr_array:
+    """Of the groups in this strip."""
+    cells = np.flatnonzero((strip.start <= group) & (group < strip.stop))
+    own, sums = (
+        counts if len(cells) == len(group) else counts.take(cells),
+        np.zeros((strip.stop - strip.start, counts.n_genes)),
+    )
+    for rows, block in zip(own.blocks, in_order(own.rows, own.blocks), strict=True):
+        _add_rows(*block, group[cells[rows]] - strip.start, sums)
+    return sp.csr_array(sums)
+
+
+def _shared_genes(inputs: Mapping[str, Counts]) -> Ints:
+    """For each input, the positions of the genes that all of them have."""
+    (first_name, first), found = next(iter(inputs.items())), []
+    for name, counts in inputs.items():
+        try:
+            match = genes.match(first.gene_names, counts.gene_names)
+            match.refuse_ambiguous(first.genes)
+            if (shared := (match.columns >= 0).sum()) < LEAST_SHARED * min(first.n_genes, counts.n_genes):
+                raise InputError(f"they have {counts.n_genes:,} and {first.n_genes:,} genes, but share only {shared:,}")
+        except InputError as error:
+            raise InputError(f"cannot merge {name} with {first_name}: {error}") from None
+        found.append(match.columns)
+    columns = np.array(found)[:, (np.array(found) >= 0).all(axis=0)]
+    if not columns.size:
+        raise InputError("cannot merge: no gene is in every input")
+    if columns.shape[1] < (most := max(counts.n_genes for counts in inputs.values())):
+        log.warning(f"Merged on the {columns.shape[1]:,} genes that every input has, of up to {most:,}")
+    return columns
+
+
+def _stacked_obs(inputs: Mapping[str, Counts], column: str) -> pd.DataFrame:
+    tables = {name: counts.obs.set_axis(counts.cells.astype(str)) for name, counts in inputs.items()}
+    if any(column in table for table in tables.values()):
+        log.warning("The inputs' own column %r is kept as %r", column, f"original_{column}")
+    parts = {name: AnnData(obs=obs.rename(columns={column: f"original_{column}"})) for name, obs in tables.items()}
+    repeats = pd.Index([]).append([table.index for table in tables.values()]).has_duplicates
+    return anndata.concat(parts, join="outer", label=column, index_unique="-" if repeats else None).obs
+
+
+def _common_columns(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The genes' names, and the annotations on which the inputs agree; not one input's statistics."""
+    first, *others = (table.set_axis(tables[0].index) for table in tables)
+    agreed = [name for name in first if all(first[name].equals(other.get(name)) for other in others)]
+    return first[list(dict.fromkeys([*genes.naming(first), *agreed]))]
+
+
+@kernel
+def _add_rows(indptr: Ints, indices: Ints, data: Floats, group: Ints, sums: Floats) -> None:
+    for row in range(len(group)):
+        own = sums[group[row]]
+        for k in range(indptr[row], indptr[row + 1]):
+            own[indices[k]] += data[k]

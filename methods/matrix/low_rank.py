@@ -1,0 +1,36 @@
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from vstbench.datasets.compute import Floats, Selection
+from vstbench.methods.matrix.values import Moments, Values, linear_operator
+
+
+@dataclass(frozen=True, eq=False)
+class LowRank(Values):
+    """`by_cell @ by_gene.T`."""
+
+    by_cell: Floats
+    by_gene: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.by_cell), len(self.by_gene)
+
+    def rows(self, rows: slice) -> Floats:
+        return self.by_cell[rows] @ self.by_gene.T
+
+    def _take(self, cells: Selection, genes: Selection) -> Values:
+        return LowRank(self.by_cell[cells], self.by_gene[genes])
+
+    @cached_property
+    def moments(self) -> Moments:
+        mean = self.by_cell.mean(axis=0)
+        spread = self.by_gene @ np.linalg.qr(self.by_cell - mean).R.T
+        return Moments(self.by_gene @ mean, np.square(spread).sum(axis=1), self.shape[0]).without_noise(self.rounding)
+
+    def operator(self, reuse: float = 0) -> LinearOperator:
+        left, right = self.by_cell, self.by_gene
+        return linear_operator(self.shape, lambda thin: left @ (right.T @ thin), lambda thin: right @ (left.T @ thin))

@@ -1,0 +1,167 @@
+"""Values that are shifted and scaled by cell and by gene."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from vstbench.datasets.blocks import Block
+from vstbench.datasets.compute import Floats, Ints, Selection, kernel
+from vstbench.methods.matrix.formula import DenseFormula, Formula, FormulaValues
+from vstbench.methods.matrix.values import Moments, Values, linear_operator
+
+
+def rescaled(
+    values: Values,
+    *,
+    cell_weight: Any = 1.0,
+    cell_centre: Any = None,
+    gene_centre: Any = None,
+    gene_weight: Any = 1.0,
+    clip: float = np.inf,
+) -> Values:
+    """`(values * cell_weight - cell_centre - gene_centre) * gene_weight`, clipped on both sides."""
+    terms = zip((cell_weight, cell_centre, gene_centre, gene_weight), np.repeat(values.shape, 2), strict=True)
+    arrays: Any = (np.full(size, 0 if term is None else term, float) for term, size in terms)
+    rescaling = Rescaling(*arrays, clip=float(clip))  # type: ignore[misc]
+    if not (isinstance(values, FormulaValues) and values.formula.keeps_zeros):
+        return RescaledValues(values, rescaling)
+    kind = _Scaled if cell_centre is None and gene_centre is None else _Shifted
+    return FormulaValues(values.counts, kind(values.formula, rescaling))
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaling:
+    cell_weight: Floats
+    cell_centre: Floats
+    gene_centre: Floats
+    gene_weight: Floats
+    clip: float
+
+    def take(self, cells: Selection, genes: Selection) -> "Rescaling":
+        by_cell = self.cell_weight[cells], self.cell_centre[cells]
+        return Rescaling(*by_cell, self.gene_centre[genes], self.gene_weight[genes], self.clip)
+
+    def terms(self, rows: slice) -> tuple[Floats, Floats, Floats, Floats, float]:
+        return self.cell_weight[rows], self.cell_centre[rows], self.gene_centre, self.gene_weight, self.clip
+
+
+@dataclass(frozen=True, eq=False)
+class _Scaled(Formula):
+    """Of a formula that keeps zeros."""
+
+    base: Formula
+    rescaling: Rescaling
+
+    def take(self, cells: Selection, genes: Selection) -> Formula:
+        return replace(self, base=self.base.take(cells, genes), rescaling=self.rescaling.take(cells, genes))
+
+    def entries_and_zeros(self, block: Block, rows: slice) -> tuple[Floats, Floats]:
+        entries, zeros = self.base.entries(block, rows), np.empty(len(block.data))
+        _rescale_entries(block.indptr, block.indices, entries, zeros, *self.rescaling.terms(rows))
+        return entries, zeros
+
+    def entries(self, block: Block, rows: slice) -> Floats:
+        return self.entries_and_zeros(block, rows)[0]
+
+
+class _Shifted(_Scaled, DenseFormula):
+    @property
+    def covariate(self) -> Floats:
+        return self.rescaling.cell_centre
+
+    def zeros(self, covariate: Floats) -> Floats:
+        zeros = np.zeros((len(covariate), len(self.rescaling.gene_centre)))
+        return _rescale_rows(zeros, covariate, covariate, *self.rescaling.terms(slice(0))[2:], zeros)
+
+
+@dataclass(frozen=True, eq=False)
+class RescaledValues(Values):
+    """Of any other values. Without a clip, products are as quick as theirs."""
+
+    base: Values
+    rescaling: Rescaling
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.base.shape
+
+    def rows(self, rows: slice) -> Floats:
+        dense = np.ascontiguousarray(self.base.rows(rows))
+        return _rescale_rows(dense, *self.rescaling.terms(rows), np.empty(dense.shape))
+
+    def _take(self, cells: Selection, genes: Selection) -> Values:
+        return RescaledValues(self.base.take(cells, genes), self.rescaling.take(cells, genes))
+
+    def load(self) -> Values:
+        return replace(self, base=self.base.load())
+
+    @cached_property
+    def moments(self) -> Moments:
+        by = self.rescaling
+        if by.clip < np.inf or by.cell_centre.any() or (by.cell_weight != 1).any():
+            return self.exact_moments()
+        mean, squares, n_cells = self.base.moments
+        return Moments((mean - by.gene_centre) * by.gene_weight, squares * by.gene_weight**2, n_cells)
+
+    def operator(self, reuse: float = 0) -> LinearOperator:
+        if (by := self.rescaling).clip < np.inf:
+            return super().operator(reuse)
+        base = self.base.operator(reuse)
+
+        def times(by_gene: Floats) -> Floats:
+            weighted = by.gene_weight[:, None] * by_gene
+            centres = np.outer(by.cell_centre, weighted.sum(axis=0)) + by.gene_centre @ weighted
+            return by.cell_weight[:, None] * (base @ weighted) - centres
+
+        def transposed_times(by_cell: Floats) -> Floats:
+            centres = np.outer(by.gene_centre, by_cell.sum(axis=0)) + by.cell_centre @ by_cell
+            return by.gene_weight[:, None] * (base.H @ (by.cell_weight[:, None] * by_cell) - centres)
+
+        return linear_operator(self.shape, times, transposed_times)
+
+
+@kernel
+def _rescale(value: float, shift: float, weight: float, clip: float) -> float:
+    return min(max((value - shift) * weight, -clip), clip)
+
+
+@kernel
+def _rescale_entries(
+    indptr: Ints,
+    indices: Ints,
+    entries: Floats,
+    zeros: Floats,
+    cell_weight: Floats,
+    cell_centre: Floats,
+    gene_centre: Floats,
+    gene_weight: Floats,
+    clip: float,
+) -> None:
+    for row in range(len(cell_weight)):
+        factor, centre = cell_weight[row], cell_centre[row]
+        for k in range(indptr[row], indptr[row + 1]):
+            shift, weight = centre + gene_centre[indices[k]], gene_weight[indices[k]]
+            entries[k], zeros[k] = (
+                _rescale(entries[k] * factor, shift, weight, clip),
+                _rescale(0.0, shift, weight, clip),
+            )
+
+
+@kernel
+def _rescale_rows(
+    dense: Floats,
+    cell_weight: Floats,
+    cell_centre: Floats,
+    gene_centre: Floats,
+    gene_weight: Floats,
+    clip: float,
+    out: Floats,
+) -> Floats:
+    for row in range(len(dense)):
+        given, result, factor, centre = dense[row], out[row], cell_weight[row], cell_centre[row]
+        for gene in range(len(given)):
+            result[gene] = _rescale(given[gene] * factor, centre + gene_centre[gene], gene_weight[gene], clip)
+    return out

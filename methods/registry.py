@@ -1,0 +1,32 @@
+"""The built-in methods and steps, which are found by looking through the package."""
+
+import inspect
+import pkgutil
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from vstbench.methods.base import Method
+from vstbench.methods.steps.base import Step
+
+
+def members(package: str) -> Iterator[Any]:
+    """All that the modules of a package and of its subpackages define or import."""
+    for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+        yield from vars(import_module(module.name)).values()
+
+
+@cache
+def methods() -> dict[str, type[Method]]:
+    return _by("name")
+
+
+@cache
+def steps() -> dict[str, type[Step]]:
+    return _by("step")
+
+
+def _by(attribute: str) -> dict[str, Any]:
+    classes = [item for item in members("vstbench.methods") if inspect.isclass(item) and issubclass(item, Method)]
+    return dict(sorted({vars(kind)[attribute]: kind for kind in classes if attribute in vars(kind)}.items()))

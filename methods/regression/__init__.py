@@ -1,0 +1,1 @@
+"""Negative-binomial regressions of each gene, for the methods that fit them."""

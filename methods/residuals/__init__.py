@@ -1,0 +1,1 @@
+"""Residuals of count models: the formula that most share, and the methods."""

@@ -1,0 +1,64 @@
+"""Saved models and references: the same record in a file of its own, or in an AnnData."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+from anndata.io import read_elem, write_elem
+
+from vstbench.datasets.errors import InputError, one_line
+from vstbench.datasets.output import new_file
+from vstbench.datasets.readers import PathLike
+from vstbench.methods.state import Decoder, Encoder
+
+FORMAT_VERSION = 1
+KEY = "vstbench_model"
+
+
+def packed(fitted: Any) -> dict[str, Any]:
+    encoder = Encoder()
+    return {"format_version": FORMAT_VERSION, "state": json.dumps(encoder.encode(fitted)), "arrays": encoder.arrays}
+
+
+def unpacked(record: Mapping[str, Any], plug_ins: Iterable[Any] = ()) -> Any:
+    try:
+        if (version := record["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"the model has format version {version}, and this vstbench reads up to {FORMAT_VERSION}: upgrade it"
+            )
+        return Decoder(record["arrays"], plug_ins).decode(json.loads(record["state"]))
+    except InputError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"the saved model is damaged ({one_line(error)})") from error
+
+
+def save(fitted: Any, path: PathLike) -> None:
+    record, path = packed(fitted), Path(path).expanduser()
+    refuse_other_file(path)
+    with new_file(path) as new, h5py.File(new, "w") as file:
+        write_elem(file, KEY, record)
+
+
+def refuse_other_file(path: Path) -> None:
+    if path.is_file() and path.stat().st_size and not is_saved(path):
+        raise InputError(f"{path} exists and is not a saved model or reference, so it is not overwritten")
+
+
+def is_saved(path: PathLike) -> bool:
+    try:
+        with h5py.File(Path(path).expanduser()) as file:
+            return KEY in file
+    except OSError:
+        return False
+
+
+def load(path: PathLike, plug_ins: Iterable[Any] = ()) -> Any:
+    try:
+        with h5py.File(Path(path).expanduser()) as file:
+            record = read_elem(file[KEY])
+    except Exception as error:  # the libraries raise every kind on a damaged file
+        raise InputError(f"the saved model cannot be read ({one_line(error)})") from error
+    return unpacked(record, plug_ins)

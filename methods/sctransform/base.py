@@ -1,0 +1,175 @@
+"""What the two versions share: choose genes and cells, fit each gene, and smooth over abundance."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from vstbench.datasets.compute import EVERY, Bools, Floats, Ints
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import InputError, listing
+from vstbench.datasets.groups import Groups
+from vstbench.datasets.parameters import (
+    Columns,
+    Count,
+    OptionalColumn,
+    OptionalSeed,
+    OptionalUnbounded,
+    Positive,
+    SampleSize,
+)
+from vstbench.methods.matrix.formula import EntryValues
+from vstbench.methods.matrix.stacked import stacked
+from vstbench.methods.matrix.values import Values
+from vstbench.methods.regression.gene_fits import GeneFits
+from vstbench.methods.residuals.base import ResidualMethod
+from vstbench.methods.residuals.corrected import CorrectedCounts
+from vstbench.methods.residuals.formula import LN10, residuals
+from vstbench.methods.sctransform.regressors import Regressors, covariate_names
+from vstbench.methods.sctransform.regularise import find_outliers, smooth
+from vstbench.methods.trends.bandwidth import density, sheather_jones
+
+FEWEST_GENES = 10
+FEWEST_SAMPLED = 200  # of a batch's cells
+
+
+class SCTransform(ResidualMethod):
+    def __init__(
+        self,
+        n_genes: SampleSize = 2000,
+        n_cells: SampleSize = "all",
+        min_cells: Count = 5,
+        clip: OptionalUnbounded = None,
+        seed: OptionalSeed = None,
+        covariates: Columns = None,
+        batch: OptionalColumn = None,
+        bw_adjust: Positive = 3,
+    ) -> None:
+        self.n_genes = n_genes
+        self.n_cells = n_cells
+        self.min_cells = min_cells
+        self.clip = clip
+        self.seed = seed
+        self.covariates = covariates
+        self.batch = batch
+        self.bw_adjust = bw_adjust
+
+    @property
+    def covariate_columns(self) -> list[str]:
+        return self.covariates_
+
+    def learn(self, counts: Counts) -> None:
+        counts.require_whole(f"{self.name} fits a model")
+        self.covariates_ = covariate_names(self.covariates, counts.obs)
+        regressors = Regressors.of(counts, self.covariates_, self.batch)
+        self.batches_, self.typical_ = regressors.batches.names, np.median(regressors.matrix, axis=0)
+        self.modelled_ = counts.detected_in(self.min_cells)
+        self.gmean_ = counts.profile.gmean[self.modelled_]
+        self.clip_, self.floor_ = float(self.clip or np.sqrt(counts.n_cells)), 0.0
+
+        cell_rng, gene_rng = np.random.default_rng(self.seed or 0).spawn(2)
+        cells = regressors.batches.sample(self.n_cells, cell_rng, 0 if self.batch is None else FEWEST_SAMPLED)
+        sample = counts.take(cells)
+        eligible = np.intersect1d(sample.detected_in(self.min_cells), self._eligible(counts), assume_unique=True)
+        genes = self._sample_genes(eligible, counts, gene_rng)
+        self.fitted_ = np.searchsorted(self.modelled_, genes)
+        self.raw_theta_, self.raw_coefficients_ = self._fit_genes(sample, genes, regressors.take(cells), counts)
+        self._regularise(counts, regressors.batches)
+
+    def apply(self, counts: Counts) -> Values:
+        regressors = self._regressors(counts)
+        return stacked([part for part, _ in self._by_batch(counts, regressors, self.clip_)], regressors.batches)
+
+    def corrected(self, counts: Counts, depth: float | None) -> Values:
+        regressors, typical, parts = self._regressors(counts), self.typical_.copy(), []
+        if depth is not None:
+            typical[1] = np.log10(depth)
+        for unclipped, coefficients in self._by_batch(counts, regressors, np.inf):
+            mean = np.exp(typical @ coefficients)
+            parts.append(CorrectedCounts(unclipped, mean, np.sqrt(mean + mean**2 / self.theta_)))
+        return stacked(parts, regressors.batches)
+
+    def gene_columns(self) -> dict[str, Any]:
+        terms = ["intercept", "slope", *(f"slope_{name}" for name in self.covariates_)]
+        names = ["theta", *(f"{term}[{batch}]" if batch else term for batch in self.batches_ for term in terms)]
+        raw = np.full((len(names), len(self.modelled_)), np.nan)
+        raw[:, self.fitted_] = np.vstack([self.raw_theta_, *self.raw_coefficients_])
+        return {
+            **dict(zip(names, np.vstack([self.theta_, *self.coefficients_]), strict=True)),
+            "gmean": self.gmean_,
+            **{f"raw_{name}": values for name, values in zip(names, raw, strict=True)},
+            "outlier": np.isin(np.arange(len(self.modelled_)), self.fitted_[self.outlier_]),
+        }
+
+    def _eligible(self, counts: Counts) -> Ints:
+        """The genes that may be fitted."""
+        return self.modelled_
+
+    def _fit_genes(self, sample: Counts, genes: Ints, regressors: Regressors, counts: Counts) -> GeneFits:
+        raise NotImplementedError
+
+    def _is_poisson(self, counts: Counts) -> Bools | None:
+        """Which modelled genes are exempt from the trend, if the version has such a rule."""
+        return None
+
+    def _sample_genes(self, genes: Ints, counts: Counts, rng: np.random.Generator) -> Ints:
+        """Evenly over abundance, so that the trend is known where genes are few."""
+        self._require_genes(counts.profile.gmean[genes])
+        if isinstance(self.n_genes, str) or len(genes) <= self.n_genes:
+            return genes
+        # An exponential race. Each gene keeps its own draw, so refits on resampled cells share most genes.
+        arrival = rng.exponential(size=counts.n_genes)[genes] * density(np.log10(counts.profile.gmean[genes]))
+        return np.sort(genes[np.argpartition(arrival, self.n_genes)[: self.n_genes]])
+
+    def _regularise(self, counts: Counts, batches: Groups) -> None:
+        abundance, gmean = np.log10(self.gmean_), self.gmean_[self.fitted_]
+        excess = np.log10(1 + gmean / self.raw_theta_)
+        self.outlier_ = find_outliers(abundance[self.fitted_], np.vstack([excess, *self.raw_coefficients_]))
+        kept = ~self.outlier_
+        if (poisson := self._is_poisson(counts)) is not None:
+            self.outlier_ |= np.isinf(self.raw_theta_)
+            kept = ~self.outlier_ & ~poisson[self.fitted_]
+        self._require_genes(gmean[kept])
+        genes = self.fitted_[kept]
+        bandwidth = self.bw_adjust * sheather_jones(abundance[genes])
+        (trend,) = smooth(abundance[genes], excess[None, kept], abundance, bandwidth)
+        with np.errstate(divide="ignore"):
+            self.theta_ = self.gmean_ / np.expm1(LN10 * trend)
+
+        self.coefficients_ = np.empty((*self.raw_coefficients_.shape[:2], len(abundance)))
+        for (_, cells), raw, smoothed in zip(
+            batches, self.raw_coefficients_[..., kept], self.coefficients_, strict=True
+        ):
+            within = counts.take(cells if len(cells) < counts.n_cells else EVERY).profile.gmean[self.modelled_]
+            # A gene that a batch never shows has no estimate there, and takes the trend of the rarest that have.
+            seen = ~np.isnan(raw[0])
+            self._require_genes(gmean[kept][seen])
+            with np.errstate(divide="ignore"):
+                smoothed[:] = smooth(np.log10(within[genes[seen]]), raw[:, seen], np.log10(within), bandwidth)
+
+    def _require_genes(self, gmean: Floats) -> None:
+        if (distinct := len(np.unique(gmean.astype(np.float32)))) < FEWEST_GENES:
+            raise InputError(
+                f"too few genes for {self.name}: it smooths over at least {FEWEST_GENES} of different abundance "
+                f"that are overdispersed and detected in {self.min_cells} cells, and found {distinct}"
+            )
+
+    def _regressors(self, counts: Counts) -> Regressors:
+        regressors = Regressors.of(counts, self.covariates_, self.batch)
+        if unseen := [repr(name) for name in regressors.batches.names if name not in self.batches_]:
+            raise InputError(
+                f"the fit has no coefficients for the batch {listing(unseen)}; it knows {listing(self.batches_)}"
+            )
+        return regressors
+
+    def _by_batch(self, counts: Counts, regressors: Regressors, clip: float) -> Iterator[tuple[EntryValues, Floats]]:
+        modelled = self.modelled_counts(counts)
+        for batch, cells in regressors.batches:
+            own, coefficients = (
+                cells if len(cells) < counts.n_cells else EVERY,
+                self.coefficients_[self.batches_.index(batch)],
+            )
+            yield (
+                residuals(modelled.take(own), regressors.matrix[own], coefficients, self.theta_, self.floor_, clip),
+                coefficients,
+            )

@@ -1,0 +1,76 @@
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone
+
+from vstbench.datasets.compute import EVERY, Floats, Selection
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.specs import spell
+from vstbench.methods.base import Method
+from vstbench.methods.matrix.normalised import Normalised
+from vstbench.methods.matrix.values import Values
+
+
+class Step(Method):
+    """A change to another method's values. A subclass with a `name` has a base of its own choosing."""
+
+    step: ClassVar[str]
+
+    def __init__(self, base: Method) -> None:
+        self.base = base
+
+    def make_base(self) -> Method:
+        return clone(self.base)
+
+    def learn_from(self, z: Normalised) -> None:
+        """Fit the step, on the base's values."""
+
+    def change(self, values: Values) -> Values:
+        return values
+
+    def learn(self, counts: Counts) -> None:
+        z = self.make_base().fit_transform(counts)
+        self.base_, self.modelled_ = z.model, z.model.modelled_
+        self.learn_from(z)
+
+    def apply(self, counts: Counts) -> Values:
+        return self.change(self.base_.transform(counts).values.take(genes=self._columns))
+
+    def corrected(self, counts: Counts, depth: float | None) -> Values:
+        return self.base_.corrected(counts, depth).take(genes=self._columns)
+
+    def base_rankings(self, z: Normalised, by: str | None) -> Floats:
+        return self.base_.transform(z.counts).rankings(by)[:, self._columns]
+
+    def require_stored_fit(self) -> None:
+        self.make_base().require_stored_fit()
+
+    @property
+    def residual(self) -> bool:
+        return self.make_base().residual
+
+    @property
+    def covariate_columns(self) -> list[str]:
+        return self.base_.covariate_columns
+
+    @property
+    def spec(self) -> str:
+        if "name" in vars(type(self)):
+            return super().spec
+        settings = self.changed_params()
+        return f"{settings.pop('base')}+{spell(self.step, settings)}"
+
+    def gene_columns(self) -> dict[str, Any]:
+        return self._with_own(self.base_.gene_columns())
+
+    def comparable_columns(self, depth: Floats) -> dict[str, Any]:
+        return self._with_own(self.base_.comparable_columns(depth))
+
+    def _with_own(self, inherited: dict[str, Any]) -> dict[str, Any]:
+        return {name: np.asarray(values)[self._columns] for name, values in inherited.items()} | super().gene_columns()
+
+    @property
+    def _columns(self) -> Selection:
+        """The base's genes that this step keeps."""
+        theirs = self.base_.modelled_
+        return EVERY if len(theirs) == len(self.modelled_) else np.flatnonzero(np.isin(theirs, self.modelled_))

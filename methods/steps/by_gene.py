@@ -1,0 +1,97 @@
+"""Steps that scale each gene."""
+
+import numpy as np
+
+from vstbench.datasets.compute import Floats
+from vstbench.datasets.parameters import Target, Unbounded
+from vstbench.methods.base import Method
+from vstbench.methods.log1p import Log1p
+from vstbench.methods.matrix.normalised import Normalised
+from vstbench.methods.matrix.rescaling import rescaled
+from vstbench.methods.matrix.values import Values
+from vstbench.methods.steps.base import Step
+from vstbench.methods.trends.technical import technical_variance
+
+
+class ZScore(Step):
+    """Each gene's z-score; variable genes are ranked before the scaling."""
+
+    step = "zscore"
+    gene_parameters = ("mean", "sd")
+
+    def __init__(self, base: Method, clip: Unbounded = np.inf) -> None:
+        self.base = base
+        self.clip = clip
+
+    @property
+    def residual(self) -> bool:
+        return False
+
+    def learn_from(self, z: Normalised) -> None:
+        self.mean_, self.sd_ = z.values.moments.mean, np.sqrt(z.values.moments.variance)
+
+    def change(self, values: Values) -> Values:
+        return rescaled(values, gene_centre=self.mean_, gene_weight=_ratio(1, self.sd_), clip=self.clip)
+
+    def rank(self, z: Normalised, by: str | None) -> Floats:
+        return self.base_rankings(z, by)
+
+
+class Technical(Step):
+    """Each gene over the SD of its technical noise, which is the trend of variance against mean."""
+
+    step = "technical"
+    gene_parameters = ("weight",)
+
+    def learn_from(self, z: Normalised) -> None:
+        self.weight_ = np.sqrt(_ratio(1, technical_variance(z.values.moments)))
+
+    def change(self, values: Values) -> Values:
+        return rescaled(values, gene_weight=self.weight_)
+
+
+class Biological(Technical):
+    """Each gene scaled so that its variance is its biological component: what it has beyond the trend, or 0."""
+
+    step = "biological"
+
+    def learn_from(self, z: Normalised) -> None:
+        moments = z.values.moments
+        self.weight_ = np.sqrt(_ratio((moments.variance - technical_variance(moments)).clip(0), moments.variance))
+
+
+class Standardised(ZScore):
+    """Each gene's z-score of log1p[target=1e4]; variable genes are ranked before the scaling."""
+
+    name = "standardised"
+    aliases = ("standardized",)
+
+    def __init__(self, target: Target = 1e4, clip: Unbounded = np.inf) -> None:
+        self.target = target
+        self.clip = clip
+
+    def make_base(self) -> Method:
+        return Log1p(self.target)
+
+
+class ScaledTechnical(Technical):
+    """log1p, with each gene over the SD of its technical component (Lun)."""
+
+    name = "scaled_technical"
+
+    def __init__(self, target: Target = None) -> None:
+        self.target = target
+
+    def make_base(self) -> Method:
+        return Log1p(self.target)
+
+
+class ScaledBiological(Biological, ScaledTechnical):
+    """log1p, with each gene scaled to the variance of its biological component (Lun)."""
+
+    name = "scaled_biological"
+
+
+def _ratio(top: Floats | float, bottom: Floats) -> Floats:
+    """0 for a constant gene."""
+    return np.divide(top, bottom, out=np.zeros_like(bottom), where=bottom > 0)

@@ -1,0 +1,61 @@
+"""Steps that choose genes."""
+
+import numpy as np
+from sklearn.base import clone
+
+from vstbench.datasets.compute import Floats
+from vstbench.datasets.parameters import Count, Target
+from vstbench.methods.base import Method
+from vstbench.methods.log1p import Log1p
+from vstbench.methods.matrix.normalised import Normalised
+from vstbench.methods.matrix.ranking import top_of_each
+from vstbench.methods.residuals.pearson import Pearson
+from vstbench.methods.steps.base import Step
+
+
+class Genes(Step):
+    """The same values, but the variable genes are those of `by`: variance, residual, vst, trend or another method."""
+
+    step = "genes"
+
+    def __init__(self, base: Method, by: Method | str | None) -> None:
+        self.base = base
+        self.by = by
+
+    def learn_from(self, z: Normalised) -> None:
+        self.by_ = clone(self.by).fit(z.counts) if isinstance(self.by, Method) else self.by
+
+    def rank(self, z: Normalised, by: str | None) -> Floats:
+        if by is not None or not isinstance(self.by_, Method):
+            return self.base_rankings(z, by or self.by_)
+        theirs = self.by_.transform(z.counts).rankings()
+        scores = np.full((len(theirs), z.counts.n_genes), np.nan)
+        scores[:, self.by_.modelled_] = theirs
+        return scores[:, self.modelled_]
+
+
+class HVG(Genes):
+    """Only the `n` most variable genes; `by` is as for +genes."""
+
+    step = "hvg"
+
+    def __init__(self, base: Method, n: Count = 1000, by: Method | str | None = None) -> None:
+        super().__init__(base, by)
+        self.n = n
+
+    def learn_from(self, z: Normalised) -> None:
+        super().learn_from(z)
+        self.modelled_ = self.modelled_[np.sort(top_of_each(self.rank(z, None), self.n))]
+
+
+class Log1pResidualGenes(Genes):
+    """log1p, with the variable genes chosen by the variance of analytic Pearson residuals."""
+
+    name = "log1p_residual_genes"
+
+    def __init__(self, target: Target = None) -> None:
+        super().__init__(Log1p(), Pearson())
+        self.target = target
+
+    def make_base(self) -> Method:
+        return Log1p(self.target)

@@ -1,0 +1,1 @@
+"""Smooth curves through the genes, against their abundance."""
