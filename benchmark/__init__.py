@@ -17,6 +17,10 @@ _HOMES = {
     "simulate": "api",
     "thin": "api",
     "plant": "api",
+    "claims": "methods.claims",
+    "metric": "metrics.base",
+    "Measurement": "metrics.base",
+    "Undefined": "datasets.errors",
     "Counts": "datasets.counts",
     "Method": "methods.base",
     "Function": "methods.adapters",
@@ -30,13 +34,17 @@ __all__ = [
     "External",
     "Function",
     "InputError",
+    "Measurement",
     "Method",
     "Normalised",
     "Reference",
+    "Undefined",
+    "claims",
     "compose",
     "load",
     "merge",
     "meta_cells",
+    "metric",
     "normalize",
     "plant",
     "read",
@@ -63,13 +71,15 @@ if TYPE_CHECKING:
         transform,
     )
     from vstbench.datasets.counts import Counts
-    from vstbench.datasets.errors import InputError
+    from vstbench.datasets.errors import InputError, Undefined
     from vstbench.datasets.readers import read, read_counts
     from vstbench.methods.adapters import Function
     from vstbench.methods.base import Method
+    from vstbench.methods.claims import claims
     from vstbench.methods.external.command import External
     from vstbench.methods.matrix.normalised import Normalised
     from vstbench.methods.projection import Reference
+    from vstbench.metrics.base import Measurement, metric
 
 
 def __getattr__(name: str) -> Any:

@@ -9,13 +9,15 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from vstbench import catalogue, inputs, workflow
+from vstbench import inputs, records, workflow
+from vstbench.catalogue.makers import Maker
+from vstbench.catalogue.recipes import Recipe
 from vstbench.datasets import specs
 from vstbench.datasets.blocks import MemoryStore
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError
 from vstbench.datasets.parameters import Fold, OptionalCount, Seed, at_least, check_arguments
-from vstbench.datasets.readers import Input, PathLike, load_counts
+from vstbench.datasets.readers import Input, PathLike, annotations, load_counts
 from vstbench.datasets.seeds import generator
 from vstbench.executors import Cluster, InProcess, Workers
 from vstbench.inputs import Reading
@@ -38,7 +40,7 @@ def normalize(data: Any, method: Any = "log1p", *, sample: str | None = None) ->
 
 def compose(method: Any, steps: str = "") -> Method:
     """An unfitted method from a spec, a function or an object, followed by steps such as `"hvg[n=500]+zscore"`."""
-    return catalogue.Recipe.of(method).then(*specs.split(steps, "+")).make()
+    return Recipe.of(method).then(*specs.split(steps, "+")).make()
 
 
 def transform(
@@ -61,16 +63,18 @@ def transform(
     """
     chosen, spec = workflow.method_or_model(method, model, sample)
     given, counts, _ = Reading().open(data)
-    adata = given.to_memory(copy=True)
+    records.forget(adata := given.to_memory(copy=True))
     result = workflow.Transformed.of(
-        Input(adata, counts), chosen, spec, Reduction(hvg, pcs, hvg_by, exclude, scale), corrected
+        Input(adata, counts), chosen, spec, Reduction(hvg, pcs, hvg_by, exclude, scale), values, corrected
     )
     if values:
+        records.refuse_replacing(adata.obsm, workflow.VALUES)
         adata.obsm[workflow.VALUES] = result.values.toarray(np.float32)
     if result.corrected is not None:
+        records.refuse_replacing(adata.layers, workflow.CORRECTED)
         matrix = Counts(MemoryStore.of(result.corrected), adata.obs, adata.var)
         adata.layers[workflow.CORRECTED] = sp.csr_matrix(matrix.tocsr(inputs.count_type(matrix)))
-    return inputs.in_memory(adata, counts) if adata.X is None else adata
+    return inputs.with_counts(Input(adata, counts))
 
 
 def reference(
@@ -103,8 +107,7 @@ def load(source: PathLike | AnnData, *, plug_in: Any = None) -> Any:
 
 def merge(data: Any) -> AnnData:
     """Join a list or a dictionary of data sets on the genes that all have, with each one's name in `obs["sample"]`."""
-    adata, counts, _ = Reading(merge=True).open(data)
-    return inputs.in_memory(adata, counts)
+    return inputs.with_counts(Reading(merge=True).open(data))
 
 
 def meta_cells(data: Any, by: str | Sequence[str]) -> AnnData:
@@ -119,6 +122,7 @@ def run(
     *,
     labels: str | None = None,
     sample: str | None = None,
+    controls: bool = False,
     replicates: int = 1,
     seed: int = 0,
     jobs: int = 1,
@@ -131,19 +135,19 @@ def run(
     runs. `data` and `methods` may be dictionaries, whose keys become the names. With `jobs` above 1 the
     tasks run in worker processes, and with `scheduler` on that dask cluster. `out` names a folder for all
     the tables, the figures and the report. With `sample`, a column of `obs`, each method is also fitted
-    to each sample, and each sample is scored.
+    to each sample, and each sample is scored. `controls` adds the control methods.
     """
     from vstbench.runner import Plan
 
     at_least(1).check("jobs", jobs)
     with Cluster(scheduler) if scheduler else Workers(jobs) if jobs > 1 else InProcess() as executor:
-        plan = Plan.of(data, methods, metrics, labels, replicates, Reading(sample=sample, seed=seed))
+        plan = Plan.of(data, methods, metrics, labels, controls, replicates, Reading(sample=sample, seed=seed))
         return (plan.execute(executor) if out is None else plan.execute_into(Path(out), executor)).scores
 
 
-def simulate(spec: str, *, seed: int = 0, **parameters: Any) -> AnnData:
+def simulate(spec: Any, *, seed: int = 0, **parameters: Any) -> AnnData:
     """Draw a simulation, with its truth attached. It is replicate 0 of a run with the same seed."""
-    return inputs.simulate(spec, seed, **parameters)
+    return inputs.with_counts(Maker.of(spec, **parameters).make(seed))
 
 
 def thin(data: Any, keep: Any, *, seed: Seed = 0) -> AnnData:
@@ -167,4 +171,4 @@ def plant(
 
 
 def _anndata(counts: Counts) -> AnnData:
-    return inputs.in_memory(inputs.annotations(counts), counts)
+    return inputs.with_counts(Input(annotations(counts), counts))

@@ -71,7 +71,10 @@ def cli() -> None:
 @click.argument("data", nargs=-1)
 @click.option("--methods", multiple=True, metavar="SPEC,...", help="Default: the six core methods and three more.")
 @click.option(
-    "--metrics", multiple=True, metavar="SPEC,...", help="Families or single metrics. Default: four families."
+    "--metrics",
+    multiple=True,
+    metavar="SPEC,...",
+    help="Families or single metrics. Default: all but cost, power and projection.",
 )
 @click.option("--labels", metavar="COLUMN", help="A column of cell labels; adds metrics within each label.")
 @click.option(
@@ -93,6 +96,7 @@ def cli() -> None:
     metavar="DIR",
     help="The folder to write.",
 )
+@click.option("--controls", is_flag=True, help="Add the control methods, which show what the scores mean.")
 @sample_option
 @merge_option
 @read_options
@@ -101,6 +105,7 @@ def run(
     methods: tuple[str, ...],
     metrics: tuple[str, ...],
     labels: str | None,
+    controls: bool,
     replicates: int,
     jobs: int | None,
     scheduler: str | None,
@@ -115,7 +120,9 @@ def run(
         from vstbench.reporting.terminal import print_summary
         from vstbench.runner import Plan
 
-        plan = Plan.of(data or None, _joined(methods), _joined(metrics), labels, replicates, _reading(options))
+        plan = Plan.of(
+            data or None, _joined(methods), _joined(metrics), labels, controls, replicates, _reading(options)
+        )
         results = plan.execute_into(out, executor)
     print_summary(results)
     click.echo(f"Wrote {out / 'scores.parquet'} and {out / 'report.html'}")
@@ -154,7 +161,9 @@ def transform(
 
     exporting.refuse_overwriting(out, save_model, [*data, model])
     reading, fitted = _reading(options), None if model is None else workflow.load(model, plug_in)
-    chosen = workflow.method_or_model(method, fitted, None if pooled or model else reading.sample_column)
+    chosen = workflow.method_or_model(
+        method, fitted, None if pooled or (model and (reading.merge or reading.meta_cells)) else reading.sample_column
+    )
     reduction = Reduction(**{key: value for key, value in options.items() if value is not None})
     opened = reading.open(_one_or_merged(data, reading))
     exporting.write_transformed(opened, *chosen, reduction, out, reading.layer, values, corrected, save_model)
@@ -214,6 +223,38 @@ def simulate(name: str, out: Path, seed: int) -> None:
 
     write_simulation(name, seed, out)
     click.echo(f"Wrote {out}")
+
+
+@cli.command()
+@click.argument("spec")
+@click.option("--property", "properties", multiple=True, metavar="NAME,...", help="Default: all.")
+@click.option(
+    "--claims", multiple=True, metavar="NAME,...", help="Optional properties to require, beside those declared."
+)
+@click.option("--counts", metavar="[[1,0],[2,3]]", help="Test this matrix, cells by genes, instead of generated ones.")
+@click.option(
+    "--examples", type=COUNT, default=100, show_default=True, metavar="N", help="Small matrices for each property."
+)
+@seed_option
+def check(spec: str, properties: tuple[str, ...], claims: tuple[str, ...], counts: str | None, **options: int) -> int:
+    """Test which properties a method has, and show the smallest counts that break the others."""
+    import json
+    import tempfile
+
+    from hypothesis.configuration import set_hypothesis_home_dir
+
+    from vstbench import testing
+
+    try:
+        matrix = None if counts is None else json.loads(counts)
+    except ValueError as error:
+        raise InputError(f"--counts must be a list of cells, as in [[1,0],[2,3]] ({error})") from None
+    with tempfile.TemporaryDirectory() as folder:
+        set_hypothesis_home_dir(folder)  # or it leaves a cache in the working directory
+        report = testing.check(spec, _joined(properties), claims=_joined(claims) or (), counts=matrix, **options)
+        set_hypothesis_home_dir(None)
+    click.echo(report)
+    return 0 if report.passed else FAILED
 
 
 @cli.command("list")

@@ -1,7 +1,8 @@
 """A result that is stored in an AnnData: what it says of itself, and whether it still holds."""
 
+import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from anndata import AnnData
 from vstbench.datasets import genes
 from vstbench.datasets.compute import Ints
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import InputError, listing
+from vstbench.datasets.errors import InputError, listing, log
 from vstbench.datasets.parameters import at_least
 from vstbench.methods import saving
 from vstbench.methods.base import Method
@@ -72,10 +73,29 @@ def annotate(adata: AnnData, counts: Counts, z: Normalised, reduction: Reduction
         "pcs": len(pca.variances),
         "cells": adata.obs_names.to_numpy(object),
         "depth": counts.depth,
+        "columns": json.dumps(_digests(counts, z.model.columns_used(counts))),
         "fitted_on_these_cells": fitted_here,
         **_model(z.model),
     }
     return columns[np.argsort(modelled[columns])]
+
+
+def forget(adata: AnnData) -> list[str]:
+    """Remove what an earlier result wrote, which would pass for the next one's; returns its matrices' keys."""
+    stale = adata.uns.pop(KEY, {}).get("written", "").split()
+    if "missing_genes" in adata.uns.get("projection", ()):
+        del adata.uns["projection"]
+        stale.append("obsm/confidences")
+    for group, name in (key.split("/") for key in stale):
+        getattr(adata, group).pop(name, None)
+    if "neighbors" in adata.uns:
+        log.warning("The neighbour graph in the input is not of the new components; compute it again")
+    return stale
+
+
+def refuse_replacing(group: Container[str], name: str) -> None:
+    if name in group:
+        raise InputError(f"the input has a matrix of its own called {name!r}; rename it first")
 
 
 def has_record(adata: AnnData) -> bool:
@@ -98,9 +118,16 @@ def recorded(adata: AnnData, counts: Counts, plug_ins: Iterable[Any]) -> tuple[M
         )
     if (changed := ~np.isclose(counts.depth, record["depth"], rtol=1e-6)).any():
         raise InputError(f"the counts of {listing(now[changed], 2)} have changed since the result was stored: {again}")
+    digests = json.loads(record["columns"])
+    if edited := digests.items() - _digests(counts, [name for name in digests if name in counts.obs]).items():
+        raise InputError(f"the column {min(edited)[0]!r} has changed since the result was stored: {again}")
     if "model" not in record:
         raise InputError(record["unsaved"])
     return saving.unpacked(record["model"], plug_ins), Reduction(**json.loads(record["reduction"]))
+
+
+def _digests(counts: Counts, columns: list[str]) -> dict[str, str]:
+    return {name: hashlib.sha256("\0".join(map(str, counts.obs[name])).encode()).hexdigest() for name in columns}
 
 
 def _model(model: Method) -> dict[str, Any]:

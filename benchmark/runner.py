@@ -2,8 +2,10 @@
 
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from vstbench import catalogue
-from vstbench.catalogue import MetricChoice, Recipe
+from vstbench.catalogue.choices import MetricChoice, choose_metrics
+from vstbench.catalogue.makers import is_made
+from vstbench.catalogue.plug_ins import Broken
+from vstbench.catalogue.recipes import Recipe, method_label
 from vstbench.datasets import specs
 from vstbench.datasets.combining import SAMPLE
 from vstbench.datasets.errors import InputError
-from vstbench.datasets.parameters import at_least, parameters
+from vstbench.datasets.parameters import at_least
 from vstbench.executors import Executor
 from vstbench.folders import new_results
-from vstbench.inputs import Reading, distinct, is_simulation, items_of
+from vstbench.inputs import Reading, distinct, items_of
 from vstbench.results import Results
 from vstbench.simulations.designs import SUITE
 from vstbench.sources import Source, open_source
@@ -36,30 +41,61 @@ class Plan:
     #: With samples: the same methods, each followed by itself fitted to each sample.
     compared: dict[str, Recipe]
     metrics: list[MetricChoice]
+    #: The labels of the methods and metrics that nobody named, and that are left out where no truth is known.
+    only_with_truth: set[str]
     replicates: int
     seed: int
 
     @classmethod
-    def of(cls, data: Any, methods: Any, metrics: Any, labels: str | None, replicates: int, reading: Reading) -> "Plan":
+    def of(
+        cls,
+        data: Any,
+        methods: Any,
+        metrics: Any,
+        labels: str | None,
+        controls: bool,
+        replicates: int,
+        reading: Reading,
+    ) -> "Plan":
         at_least(1).check("replicates", replicates)
         at_least(0).check("seed", reading.seed)
         named = _named_methods(catalogue.DEFAULT_METHODS if methods is None else methods)
         requests = _specs(catalogue.DEFAULT_METRICS if metrics is None else metrics, "metric")
-        catalogue.choose_metrics(requests, labelled=True)  # refuses a misspelling before any data is read
+        choose_metrics(requests, labelled=True)  # refuses a misspelling before any data is read
         sources = _named_sources(SUITE if data is None else data, labels, reading)
-        choices = catalogue.choose_metrics(requests, any(source.labels for source in sources.values()))
-        return cls(sources, named, _with_per_sample(named, reading.sample_column), choices, replicates, reading.seed)
+        choices = choose_metrics(requests, any(source.labels for source in sources.values()))
+        for source, recipe in product(sources.values(), named.values()):
+            source.require_columns(recipe.working)
+        added = {name: Recipe.of(name) for name in catalogue.CONTROLS if controls and name not in named}
+        unasked = {choice.label for choice in choices if metrics is None and choice.needs("truth")} | (
+            {"truth"} & set(added)
+        )
+        if not any(source.has_truth for source in sources.values()):
+            choices = [choice for choice in choices if choice.label not in unasked]
+            added.pop("truth", None)
+        compared = _with_per_sample(named, reading.sample_column) | added
+        return cls(sources, named | added, compared, choices, unasked, replicates, reading.seed)
 
     def tasks(self) -> list[Task]:
         """On a single sample, a pooled fit and a fit for each sample are the same, so only the first is scored."""
         return [
             Task(name, sample, source.origin(replicate), replicate, label, method, metrics, self.seed)
             for name, source in self.sources.items()
-            if (metrics := [choice for choice in self.metrics if source.labels or not choice.metric.needs_labels])
+            if (
+                metrics := [
+                    choice for choice in self.metrics if self._suits(choice.label, source, choice.needs("labels"))
+                ]
+            )
             for replicate in range(self.replicates)
             for sample in [None, *source.sample_names]
             for label, method in (self.compared if sample is None else self.methods).items()
+            if self._suits(label, source)
         ]
+
+    def _suits(self, label: str, source: Source, needs_labels: bool = False) -> bool:
+        return (source.has_truth or label not in self.only_with_truth) and (
+            source.labels is not None or not needs_labels
+        )
 
     def execute(self, executor: Executor) -> Results:
         for source in self.sources.values():
@@ -82,12 +118,14 @@ class Plan:
         return results
 
     def provenance(self) -> dict[str, Any]:
+        made = {label: recipe.working for label, recipe in self.compared.items()}
         return {
             "seed": self.seed,
             "replicates": self.replicates,
             "datasets": [source.provenance() for source in self.sources.values()],
-            "methods": {label: method.make().settings() for label, method in self.compared.items()},
-            "metrics": {choice.label: _describe(choice) for choice in self.metrics},
+            "methods": {label: method.settings() if method else {} for label, method in made.items()},
+            "controls": [label for label, method in made.items() if method and method.is_control],
+            "metrics": {choice.label: choice.described() for choice in self.metrics},
             "versions": {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
         }
 
@@ -107,11 +145,12 @@ def _named_methods(methods: Any) -> dict[str, Recipe]:
         chosen = [method for position, method in enumerate(chosen) if method not in chosen[:position]]
         # Specs are named first, so that a function called log1p cannot take the built-in method's name.
         order = sorted(range(len(chosen)), key=lambda position: not isinstance(chosen[position], str))
-        names = dict(zip(order, distinct(catalogue.method_label(chosen[position]) for position in order), strict=True))
+        names = dict(zip(order, distinct(method_label(chosen[position]) for position in order), strict=True))
         methods = {names[position]: method for position, method in enumerate(chosen)}
     named = {str(label): Recipe.of(method) for label, method in methods.items()}
     for recipe in _specs(list(named.values()), "method"):
-        recipe.make()
+        with suppress(Broken):  # its tasks will fail, and the others go on
+            recipe.make()
     return named
 
 
@@ -125,8 +164,9 @@ def _with_per_sample(methods: dict[str, Recipe], column: str | None) -> dict[str
     step, compared = specs.spell("per_sample", {} if column == SAMPLE else {"column": specs.quoted(str(column))}), {}
     for label, recipe in methods.items():
         compared[label] = recipe
-        if "+per_sample" not in recipe.make().spec:
-            compared.setdefault(f"{label}+{step}", recipe.then(step))
+        with suppress(InputError):  # it is broken, or already takes account of samples
+            if recipe.then(step).make().spec != recipe.make().spec:
+                compared.setdefault(f"{label}+{step}", recipe.then(step))
     return compared
 
 
@@ -134,15 +174,9 @@ def _named_sources(data: Any, labels: str | None, reading: Reading) -> dict[str,
     is_named = isinstance(data, Mapping) and not reading.merge
     items = [data] if reading.merge else items_of(data)
     if not is_named:
-        items = [one for item in items for one in (_expanded(item) if is_simulation(item) else [item])]
+        items = [one for item in items for one in (_expanded(item) if is_made(item) else [item])]
     sources = [open_source(item, labels, reading) for item in items]
     names = distinct(map(str, data) if is_named else (source.name for source in sources))
     for source, name in zip(sources, names, strict=True):
         source.name = name
     return dict(zip(names, sources, strict=True))
-
-
-def _describe(choice: MetricChoice) -> dict[str, Any]:
-    defaults = {name: parameter.default for name, parameter in parameters(choice.metric.measure, skip=1).items()}
-    summary = catalogue.summary(choice.metric.measure)
-    return {"better": choice.metric.better, "summary": summary, "parameters": defaults | choice.arguments}

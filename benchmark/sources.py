@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from vstbench.datasets.blocks import MemoryStore
+from vstbench.catalogue.makers import Maker, is_made
+from vstbench.catalogue.plug_ins import Broken
 from vstbench.datasets.counts import MIN_CELLS, Counts
 from vstbench.datasets.errors import InputError, log
 from vstbench.datasets.groups import Groups, column_of
 from vstbench.datasets.seeds import generator
-from vstbench.inputs import Reading, is_simulation, name_of, simulated
-from vstbench.simulations.population import CELL_TYPE
+from vstbench.datasets.truth import CELL_TYPE
+from vstbench.inputs import Reading, name_of
+from vstbench.methods.base import Method
 
 SUBSAMPLE = 0.5
 
@@ -30,6 +32,7 @@ class Source(ABC):
             groups = Groups.complete(self.first.obs, samples, "sample", MIN_CELLS)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+        self.has_truth = given.truth is not None
         self.sample_names = [] if samples is None else groups.names
         self.given_shape, self.checksum = given.shape, _checksum(given)
         self._latest = 0, self.first
@@ -45,6 +48,13 @@ class Source(ABC):
         """One sample of a replicate, filtered as a data set of its own."""
         counts = self.replicate(number)
         return counts.take(dict(Groups.of(counts.obs, self.samples))[sample]).filtered().compact()
+
+    def require_columns(self, method: Method | None) -> None:
+        try:
+            if method is not None:
+                method.columns_used(self.first)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
 
     def announce(self) -> None:
         cells, genes = np.subtract(self.given_shape, self.first.shape)
@@ -77,26 +87,47 @@ class Observed(Source):
 
 
 class Simulated(Source):
-    def __init__(self, spec: str, seed: int, labels: str | None, samples: str | None) -> None:
-        self.spec, self.seed = spec, seed
+    def __init__(self, maker: Maker, seed: int, labels: str | None, samples: str | None) -> None:
+        self.maker, self.seed = maker, seed
         given = self._draw(0)
-        if labels is None and given.obs[CELL_TYPE].nunique() > 1:
+        if labels is None and CELL_TYPE in given.obs and given.obs[CELL_TYPE].nunique() > 1:
             labels = CELL_TYPE
-        super().__init__(spec.strip(), given, seed, labels, samples)
+        super().__init__(maker.label, given, seed, labels, samples)
 
     def origin(self, number: int) -> str:
         return "simulated"
 
     def _draw(self, number: int) -> Counts:
-        truth, blocks = simulated(self.spec, self.seed, number)
-        return Counts(MemoryStore.of(blocks), truth.obs, truth.var)
+        return self.maker.make(self.seed, number).counts
+
+
+class Unavailable(Observed):
+    """A broken plug-in's data set, whose tasks all fail."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        self.name, self.reason, self.labels, self.sample_names, self.has_truth = name, reason, None, [], False
+
+    def replicate(self, number: int) -> Counts:
+        raise Broken(self.reason)
+
+    def require_columns(self, method: Method | None) -> None:
+        pass
+
+    def announce(self) -> None:
+        pass
+
+    def provenance(self) -> dict[str, Any]:
+        return {"name": self.name}
 
 
 def open_source(data: Any, labels: str | None, reading: Reading) -> Source:
-    """From a path, a public set's name, a simulation's spec, or counts in memory."""
-    if is_simulation(data) and not reading.merge and reading.meta_cells is None:
-        return Simulated(data, reading.seed, labels, reading.sample)
-    opened = reading.open(data)
+    """From a path, a name, a plug-in, or counts in memory."""
+    try:
+        if is_made(data) and reading.meta_cells is None and (maker := Maker.of(data)).is_simulation:
+            return Simulated(maker, reading.seed, labels, reading.sample)
+        opened = reading.open(data)
+    except Broken as error:
+        return Unavailable(Maker.of(data).label if is_made(data) else "merged", str(error))
     source = Observed(name_of(opened), opened.counts, reading.seed, labels, reading.sample_column)
     notes = opened.adata.uns
     source.credit = {key: notes[key] for key in ("citation", "licence") if isinstance(notes.get(key), str)}

@@ -8,9 +8,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from vstbench import catalogue
-from vstbench.catalogue import MetricChoice, Recipe
+from vstbench.catalogue.choices import MetricChoice
+from vstbench.catalogue.recipes import Recipe
 from vstbench.datasets.compute import serial_blas
-from vstbench.datasets.errors import Undefined, one_line
+from vstbench.datasets.errors import InputError, Undefined, one_line
 from vstbench.metrics.base import Measurement, Trial
 from vstbench.sources import Source
 
@@ -53,7 +54,7 @@ class Task:
             for choice in self.metrics:
                 row, tables = self._measure(choice, trial)
                 outcome.rows.append({"cells": counts.n_cells, "genes": counts.n_genes, **row})
-                outcome.tables.extend((name, self._keyed(table, choice)) for name, table in tables.items())
+                outcome.tables.extend(tables.items())
         return outcome
 
     def failed(self, message: str) -> Outcome:
@@ -61,15 +62,17 @@ class Task:
 
     def _measure(self, choice: MetricChoice, trial: Trial) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         try:
-            result: Measurement = choice.metric.measure(trial, **choice.arguments)
+            result = choice.metric.measure(trial, **choice.arguments)
+            result = result if isinstance(result, Measurement) else Measurement(result)
             if not math.isfinite(result.value):
                 raise ArithmeticError(f"the score came out as {result.value}")
+            tables = {name: self._keyed(name, table, choice) for name, table in result.tables.items()}
         except Undefined as reason:
             return self._row(choice, "undefined", message=str(reason)), {}
         except (Exception, SystemExit) as error:
             return self._row(choice, "failed", message=one_line(error)), {}
         measured = result.cells or trial.counts.n_cells
-        return self._row(choice, "ok", value=float(result.value), cells_measured=measured), result.tables
+        return self._row(choice, "ok", value=float(result.value), cells_measured=measured), tables
 
     def _key(self, choice: MetricChoice) -> dict[str, Any]:
         return {
@@ -81,7 +84,10 @@ class Task:
         }
 
     def _row(self, choice: MetricChoice, status: str, **columns: Any) -> dict[str, Any]:
-        return {**self._key(choice), "status": status, "better": choice.metric.better, "sample": self.sample, **columns}
+        better = getattr(choice.working, "better", None)
+        return {**self._key(choice), "status": status, "better": better, "sample": self.sample, **columns}
 
-    def _keyed(self, table: pd.DataFrame, choice: MetricChoice) -> pd.DataFrame:
-        return pd.concat([pd.DataFrame(self._key(choice), table.index), table], axis=1)
+    def _keyed(self, name: str, table: pd.DataFrame, choice: MetricChoice) -> pd.DataFrame:
+        if not name.isidentifier() or name.lower() == "scores" or (key := self._key(choice)).keys() & set(table):
+            raise InputError(f"the table {name!r} needs a plain name of its own, and none of the columns of the key")
+        return pd.concat([pd.DataFrame(key, table.index), table], axis=1)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from vstbench import catalogue, records
+from vstbench import records
+from vstbench.catalogue.recipes import make_method
 from vstbench.datasets.blocks import Block
-from vstbench.datasets.errors import InputError
+from vstbench.datasets.errors import InputError, log
 from vstbench.datasets.groups import column_of
 from vstbench.datasets.readers import Input
 from vstbench.inputs import Reading
@@ -26,7 +27,7 @@ REFERENCE_METHOD = "log1p"
 
 
 def new_method(method: Any, sample: str | None) -> Method:
-    made = catalogue.make_method(method)
+    made = make_method(method)
     return made if sample is None else per_sample(made, sample)
 
 
@@ -37,8 +38,8 @@ def method_or_model(method: Any, model: Any, sample: str | None) -> tuple[Method
     if model is None:
         made = new_method(method, sample)
         return made, method.strip() if isinstance(method, str) and sample is None else made.spec
-    if not isinstance(model := getattr(model, "model", model), Method) or not model.is_fitted:
-        raise InputError("the model must be a fitted one, such as z.model or what load returns")
+    if not isinstance(model, Method) or not model.is_fitted:
+        raise InputError("the model must be a fitted one, such as z.model; to place cells in a reference, use project")
     if sample is not None:
         raise InputError("a fitted model has already settled its samples")
     return model, model.spec
@@ -53,7 +54,9 @@ class Transformed:
     corrected: Iterator[Block] | None
 
     @classmethod
-    def of(cls, opened: Input, method: Method, spec: str, reduction: Reduction, corrected: bool) -> "Transformed":
+    def of(
+        cls, opened: Input, method: Method, spec: str, reduction: Reduction, values: bool, corrected: bool
+    ) -> "Transformed":
         """A method that is already fitted is applied as it is."""
         adata, counts, _ = opened
         reduction.check(method)
@@ -63,10 +66,11 @@ class Transformed:
             if corrected
             else None
         )
-        if records.has_record(adata):  # those of an earlier result would pass for this one's
-            adata.obsm.pop(VALUES, None)
-            adata.layers.pop(CORRECTED, None)
+        extras = {f"obsm/{VALUES}": values, f"layers/{CORRECTED}": corrected}
         columns = records.annotate(adata, counts, z, reduction, spec, not is_fitted)
+        adata.uns[records.KEY]["written"] = " ".join(key for key, wanted in extras.items() if wanted)
+        if is_fitted:
+            log.warning("The variable genes and components are these cells' own; project uses a reference's")
         return cls(method, z.values.take(genes=columns), blocks)
 
 
@@ -76,20 +80,26 @@ def new_reference(opened: Input, method: Any, labels: str | None, plug_in: Any, 
     if method is None and records.has_record(adata):
         model, reduction = records.recorded(adata, counts, plug_ins(plug_in))
     else:
-        model, reduction = catalogue.make_method(REFERENCE_METHOD if method is None else method), Reduction()
+        model, reduction = make_method(REFERENCE_METHOD if method is None else method), Reduction()
     reduction = replace(reduction, **{key: value for key, value in settings.items() if value is not None})
     model.require_stored_fit()
     reduction.check(model)
     if labels is not None:
         column_of(counts.obs, labels, "label")
     z = model.transform(counts) if model.is_fitted else model.fit_transform(counts)
+    if groups := set(model.columns_used(counts)) - set(model.covariate_columns):
+        log.warning(
+            "This reference takes only cells of the same %s; for new ones, use a pooled fit", " and ".join(groups)
+        )
     return Reference.of(z, reduction.of(z), labels)
 
 
 def annotate_projection(adata: AnnData, projection: Projection, reference: Reference) -> None:
-    for stale in (records.KEY, "pca"):  # the query's own components are replaced
-        adata.uns.pop(stale, None)
+    adata.uns.pop("pca", None)  # the query's own components are replaced
     adata.varm.pop("PCs", None)
+    if theirs := {name: f"original_{name}" for name in ("predicted", "confidence") if name in adata.obs}:
+        log.warning("The query's own columns are kept as %s", " and ".join(theirs.values()))
+        adata.obs = adata.obs.drop(columns=list(theirs.values()), errors="ignore").rename(columns=theirs)
     adata.obsm["X_pca"] = projection.scores
     record = {"method": reference.model.spec, "missing_genes": projection.missing.astype(str).to_numpy(object)}
     if projection.confidences is not None:
@@ -101,7 +111,7 @@ def annotate_projection(adata: AnnData, projection: Projection, reference: Refer
 
 def load(source: Any, plug_in: Any = None) -> Any:
     """A saved model or reference, or the model of a result that `transform` stored."""
-    if isinstance(source, str | os.PathLike) and saving.is_saved(source):
+    if isinstance(source, str | os.PathLike) and saving.kind_in(source):
         return saving.load(source, plug_ins(plug_in))
     if not isinstance(source, str | os.PathLike | AnnData):
         raise InputError(f"load takes a path or an AnnData, not a {type(source).__name__}")
@@ -110,11 +120,7 @@ def load(source: Any, plug_in: Any = None) -> Any:
 
 
 def plug_ins(given: Any) -> list[Method]:
-    return [
-        catalogue.make_method(item)
-        for item in (given if isinstance(given, list | tuple) else [given])
-        if item is not None
-    ]
+    return [make_method(item) for item in (given if isinstance(given, list | tuple) else [given]) if item is not None]
 
 
 def _over_all_genes(counts: Values, places: np.ndarray, n_genes: int) -> Iterator[Block]:

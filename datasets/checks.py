@@ -1,5 +1,6 @@
 """The one gate through which a user's matrix becomes `Counts`."""
 
+from dataclasses import replace
 from typing import Any
 
 import h5py
@@ -14,8 +15,10 @@ from vstbench.datasets.counts import Counts
 from vstbench.datasets.entries import Checker, NotWhole
 from vstbench.datasets.errors import InputError, listing, log
 from vstbench.datasets.fractional import sign_of_normalising
+from vstbench.datasets.truth import Truth
 
 FRACTIONAL_KEY = "fractional_counts"
+META_KEY = "meta_cells"
 
 
 def as_counts(data: Any) -> Counts:
@@ -33,7 +36,10 @@ def as_counts(data: Any) -> Counts:
             raise InputError(f"counts must be numbers, but these columns are not: {listing(text)}")
         matrix = data.to_numpy(np.float32, na_value=np.nan)
         return _checked(matrix, pd.DataFrame(index=data.index), pd.DataFrame(index=data.columns))
-    matrix = data if sp.issparse(data) else np.asarray(data)
+    try:
+        matrix = data if sp.issparse(data) else np.asarray(data)
+    except ValueError:
+        raise InputError("counts must be a matrix, but these cells have different numbers of genes") from None
     if matrix.ndim != 2:
         kind = type(data).__name__
         raise InputError(f"counts must be a matrix of cells by genes; this {kind} has {matrix.ndim} dimensions")
@@ -50,7 +56,8 @@ def _from_anndata(adata: AnnData) -> Counts:
     try:
         if (matrix := adata.X) is None:
             raise InputError("there is no count matrix in X")
-        return _checked(matrix, adata.obs, adata.var, whole=not adata.uns.get(FRACTIONAL_KEY, False))
+        counts = _checked(matrix, adata.obs, adata.var, whole=not adata.uns.get(FRACTIONAL_KEY, False))
+        return replace(counts, stored_truth=Truth.of(adata), meta=bool(adata.uns.get(META_KEY, False)))
     except InputError as error:
         places = {**adata.layers, **({} if adata.raw is None else {"raw": adata.raw.X})}
         if others := [repr(name) for name, other in places.items() if name and _starts_with_counts(other)]:

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from vstbench.datasets import disk, genes
 from vstbench.datasets.blocks import Block
+from vstbench.datasets.checks import META_KEY
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError, log
@@ -66,7 +67,7 @@ def summed(counts: Counts, columns: Sequence[str]) -> AnnData:
     strips = [_sums(counts, group, strip) for strip in chunks(len(sizes), DENSE_ENTRIES // counts.n_genes)]
     matrix = sp.csr_matrix(sp.vstack(strips), dtype=np.int64 if counts.whole else np.float64)
     var = counts.var.set_axis(counts.genes.astype(str))
-    return AnnData(matrix, obs=obs.set_axis(names).assign(n_cells=sizes), var=var)
+    return AnnData(matrix, obs=obs.set_axis(names).assign(n_cells=sizes), var=var, uns={META_KEY: True})
 
 
 def _sums(counts: Counts, group: Ints, strip: slice) -> sp.csr_array:
@@ -87,7 +88,7 @@ def _shared_genes(inputs: Mapping[str, Counts]) -> Ints:
     for name, counts in inputs.items():
         try:
             match = genes.match(first.gene_names, counts.gene_names)
-            match.refuse_ambiguous(first.genes)
+            match.report_ambiguous(first.genes)
             if (shared := (match.columns >= 0).sum()) < LEAST_SHARED * min(first.n_genes, counts.n_genes):
                 raise InputError(f"they have {counts.n_genes:,} and {first.n_genes:,} genes, but share only {shared:,}")
         except InputError as error:
@@ -107,7 +108,10 @@ def _stacked_obs(inputs: Mapping[str, Counts], column: str) -> pd.DataFrame:
         log.warning("The inputs' own column %r is kept as %r", column, f"original_{column}")
     parts = {name: AnnData(obs=obs.rename(columns={column: f"original_{column}"})) for name, obs in tables.items()}
     repeats = pd.Index([]).append([table.index for table in tables.values()]).has_duplicates
-    return anndata.concat(parts, join="outer", label=column, index_unique="-" if repeats else None).obs
+    obs = anndata.concat(parts, join="outer", label=column, index_unique="-" if repeats else None).obs
+    # A column that is numbers in one input and text in another can be written only as text.
+    mixed = [name for name in obs if pd.api.types.infer_dtype(obs[name].astype(object)).startswith("mixed")]
+    return obs.assign(**{name: obs[name].astype("string").astype(object).astype("category") for name in mixed})
 
 
 def _common_columns(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -13,21 +13,23 @@ from numpy.typing import DTypeLike
 
 from vstbench.datasets import hashing
 from vstbench.datasets.blocks import Block, MemoryStore, Store, offsets_of, plan_blocks
-from vstbench.datasets.compute import EVERY, Floats, Ints, Selection, for_each, in_order, total
+from vstbench.datasets.compute import EVERY, Bools, Floats, Ints, Selection, for_each, in_order, total
 from vstbench.datasets.errors import InputError, Undefined
 from vstbench.datasets.genes import naming
 from vstbench.datasets.margins import GeneProfile, cell_totals, gene_sums, gene_totals
+from vstbench.datasets.truth import Truth
 
 R = TypeVar("R")
 
 MIN_CELLS = 5
+ABSENT = "vstbench: absent"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts:
     """Cells by genes, read in row blocks. Selections are views, and totals are computed once.
 
-    A simulation's truth is in the `true_*` columns of `obs` and `var`, so it follows every selection.
+    A simulation's truth, in `truth` and in the `true_*` columns of `obs` and `var`, follows every selection.
     """
 
     store: Store
@@ -38,6 +40,9 @@ class Counts:
     kept_genes: Ints | None = None
     #: The share of a cell's molecules that these genes are taken to hold; under 1 where others were not measured.
     coverage: float = 1.0
+    stored_truth: Truth | None = None
+    #: Whether each cell is the sum of many.
+    meta: bool = False
 
     def __repr__(self) -> str:
         return f"<Counts: {self.n_cells:,} cells x {self.n_genes:,} genes>"
@@ -62,6 +67,11 @@ class Counts:
     def var(self) -> pd.DataFrame:
         return self.stored_var if self.kept_genes is None else self.stored_var.iloc[self.kept_genes]
 
+    @cached_property
+    def truth(self) -> Truth | None:
+        kept = (EVERY if positions is None else positions for positions in (self.kept_cells, self.kept_genes))
+        return None if self.stored_truth is None else self.stored_truth.take(*kept)
+
     @property
     def cells(self) -> pd.Index:
         return self.obs.index
@@ -74,6 +84,11 @@ class Counts:
     def gene_names(self) -> pd.DataFrame:
         """The part of `var` that says which gene is which."""
         return naming(self.var)
+
+    @property
+    def absent(self) -> Bools:
+        """The genes that `arranged` had no counts for."""
+        return self.var[ABSENT].to_numpy() if ABSENT in self.var else np.zeros(self.n_genes, bool)
 
     def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Counts":
         """A view of some cells (repeats allowed) and genes, by position. Its totals are its own."""
@@ -93,10 +108,14 @@ class Counts:
         rows = np.zeros(max(absent[-1] + 1, len(self.stored_var)), np.intp)
         rows[places] = np.arange(len(var))
         in_place = np.array_equal(places, np.arange(len(rows)))
-        return replace(self, stored_var=var.iloc[rows], kept_genes=None if in_place else places)
+        truth = None if (columns < 0).any() else self.stored_truth
+        var = var.assign(**{ABSENT: columns < 0}) if (columns < 0).any() else var
+        return replace(self, stored_var=var.iloc[rows], kept_genes=None if in_place else places, stored_truth=truth)
 
     def detected_in(self, cells: int) -> Ints:
-        """The genes detected in this many cells; in all of them, if there are under five, as with meta cells."""
+        """The genes detected in this many cells, or in all of under five. In meta cells, a molecule counts as one."""
+        if self.meta:
+            return np.flatnonzero(self.gene_totals >= cells)
         return np.flatnonzero(
             self.profile.detected >= (min(cells, self.n_cells) if self.n_cells < MIN_CELLS else cells)
         )
@@ -107,7 +126,7 @@ class Counts:
 
     def filtered(self) -> "Counts":
         """Without the genes detected in under five cells, and then without the cells that have no counts."""
-        genes = np.flatnonzero(self.profile.detected >= MIN_CELLS)
+        genes = np.flatnonzero((self.gene_totals if self.meta else self.profile.detected) >= MIN_CELLS)
         if len(genes) < 2:
             raise InputError(
                 f"only {len(genes)} of {self.n_genes:,} genes are detected in {MIN_CELLS} or more of the "
@@ -128,7 +147,8 @@ class Counts:
 
     def with_blocks(self, blocks: Iterable[Block]) -> "Counts":
         """Other counts of the same cells and genes."""
-        return Counts(MemoryStore.of(blocks), self.obs, self.var, self.whole, coverage=self.coverage)
+        selected: dict[str, Any] = {"stored_obs": self.obs, "stored_var": self.var, "stored_truth": self.truth}
+        return replace(self, store=MemoryStore.of(blocks), kept_cells=None, kept_genes=None, **selected)
 
     def annotated(self, **columns: Any) -> "Counts":
         """The same counts, with further columns in `obs`: each one value, or with no selection one for each cell."""

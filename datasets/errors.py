@@ -16,6 +16,10 @@ class Undefined(InputError):
     """A quantity has no meaning for this input. A run records it as `undefined`, not as a failure."""
 
 
+class BadResult(InputError):
+    """A method returned something that is not a matrix of finite values."""
+
+
 def listing(items: Collection[object], most: int = 5) -> str:
     """The first few items, for a message."""
     shown = ", ".join(str(item) for item in islice(items, most))

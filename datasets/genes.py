@@ -29,8 +29,12 @@ class Match(NamedTuple):
     columns: Ints
     ambiguous: Bools
 
-    def refuse_ambiguous(self, names: pd.Index, among: Selection = EVERY) -> None:
-        if len(repeated := names[among][self.ambiguous[among]]):
+    def report_ambiguous(self, names: pd.Index, among: Selection = EVERY) -> None:
+        if len(repeated := names[among][self.ambiguous[among]].unique()):
+            log.warning("Not matched, as these names repeat and no identifier settles them: %s", listing(repeated))
+
+    def refuse_ambiguous(self, names: pd.Index) -> None:
+        if len(repeated := names[self.ambiguous]):
             raise InputError(
                 f"genes without identifiers cannot be matched, as these names repeat: {listing(repeated.unique())}"
             )
@@ -42,7 +46,11 @@ def naming(var: pd.DataFrame) -> pd.DataFrame:
 
 def same(known: pd.DataFrame, given: pd.DataFrame) -> bool:
     """A quick test for the same genes, under the same names and in the same order."""
-    return known is given or (known.index.equals(given.index) and known.index.is_unique and ORIGINAL_NAME not in known)
+    if known is given:
+        return True
+    if not (known.index.equals(given.index) and known.index.is_unique) or ORIGINAL_NAME in known:
+        return False
+    return known.columns.empty or given.columns.empty or known.equals(given)
 
 
 def match(known: pd.DataFrame, given: pd.DataFrame) -> Match:

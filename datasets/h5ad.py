@@ -24,7 +24,7 @@ def open_if_large(file: h5py.File) -> AnnData | None:
     layers = {name: _lazy(item) for name, item in file.get("layers", {}).items()}
     if not any(matrix is not None and disk.is_large(matrix) for matrix in (x, raw, *layers.values())):
         return None
-    annotations = {key: read_elem(file[key]) for key in ("obs", "var", "uns") if key in file}
+    annotations = {key: read_elem(file[key]) for key in ("obs", "var", "varm", "uns") if key in file}
     raw_parts = None if raw is None else {"X": raw, "var": read_elem(file["raw/var"])}
     return AnnData(x, layers=layers, raw=raw_parts, **annotations)
 
@@ -38,7 +38,6 @@ def write_in_blocks(annotations: AnnData, blocks: Iterable[Block], dtype: DTypeL
 
 def write_dense(parent: h5py.Group, key: str, shape: tuple[int, int], blocks: Iterable[Floats]) -> None:
     """Write row blocks as they come, as float32."""
-    parent.pop(key, None)
     array, start = parent.create_dataset(key, shape, np.float32), 0
     array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
     for block in blocks:

@@ -33,6 +33,20 @@ def at_least(least: int) -> Rule:
     return number(f"a whole number of at least {least}", lambda x: x >= least, Integral)
 
 
+def several(value: Any) -> list[float]:
+    """From a number, a list, or text with + between the numbers; empty for anything else."""
+    try:
+        return [float(item) for item in (value if isinstance(value, list | tuple) else str(value).split("+"))]
+    except (TypeError, ValueError):
+        return []
+
+
+def listed(rule: Rule) -> Rule:
+    return Rule(
+        f"{rule.wanted}, with + between several", lambda x: bool(several(x)) and all(map(rule.holds, several(x)))
+    )
+
+
 POSITIVE = number("a positive number", lambda x: 0 < x < math.inf)
 FOLD = number("a number of at least 1", lambda x: 1 <= x < math.inf)
 UNBOUNDED = number("a positive number or inf", lambda x: x > 0)
@@ -64,6 +78,9 @@ Count = Annotated[int, at_least(1)]
 OptionalCount = Annotated[int | None, at_least(1).also(None)]
 Several = Annotated[int, at_least(2)]
 SampleSize = Annotated[int | Literal["all"], at_least(10).also("all")]
+GeneCount = Annotated[int | Literal["all"] | None, at_least(1).also("all").also(None)]
+Sizes = Annotated[Any, listed(number("whole numbers of at least 2", lambda x: x >= 2 and x % 1 == 0))]
+Folds = Annotated[Any, listed(FOLD)]
 Seed = Annotated[int, at_least(0)]
 OptionalSeed = Annotated[int | None, at_least(0).also(None)]
 

@@ -1,8 +1,10 @@
 """Plain functions and other libraries' transformers as methods."""
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import clone
 
@@ -12,20 +14,46 @@ from vstbench.datasets.specs import spell
 from vstbench.methods.base import Method
 
 
-class Function(Method):
+class _Adapter(Method):
+    """What a plug-in says of itself is said of its adapter."""
+
+    @property
+    def wrapped(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def spec(self) -> str:
+        return _name(self.wrapped)
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return getattr(getattr(self.wrapped, "func", self.wrapped), "claims", ())
+
+    @property
+    def smallest(self) -> tuple[int, int]:
+        return getattr(getattr(self.wrapped, "func", self.wrapped), "smallest", (1, 1))
+
+
+class Function(_Adapter):
     """A function from counts to values. It has no fit, so it is run afresh on every matrix.
 
     It gets its own float64 copy of the counts, cells by genes: a NumPy array or, with `sparse`,
     a SciPy `csr_array`.
     """
 
-    def __init__(self, function: Callable[[Any], Any], sparse: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], sparse: bool = False) -> None:
         self.function = function
         self.sparse = sparse
 
     @property
-    def spec(self) -> str:
-        return _name(self.function)
+    def wrapped(self) -> Any:
+        return self.function
+
+    def seeded(self, seed: int) -> Self:
+        with suppress(KeyError, ValueError):  # no such parameter, or no signature
+            if inspect.signature(self.function).parameters["seed"].default is None:
+                self.function = partial(self.function, seed=seed)
+        return self
 
     def require_stored_fit(self) -> None:
         raise Undefined(f"{self.spec} is a plain function: it has no stored fit to apply to new cells")
@@ -34,15 +62,15 @@ class Function(Method):
         return self.function(counts.tocsr() if self.sparse else counts.toarray())
 
 
-class Transformer(Method):
+class Transformer(_Adapter):
     """Any object with `fit` and `transform`, such as a scikit-learn pipeline. It gets dense counts."""
 
     def __init__(self, transformer: Any) -> None:
         self.transformer = transformer
 
     @property
-    def spec(self) -> str:
-        return _name(self.transformer)
+    def wrapped(self) -> Any:
+        return self.transformer
 
     def learn(self, counts: Counts) -> None:
         self.transformer_ = clone(self.transformer, safe=False)

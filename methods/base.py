@@ -1,6 +1,7 @@
 """The interface of every method."""
 
 import os
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from vstbench.datasets import genes
 from vstbench.datasets.checks import as_counts, refuse_empty_cells
 from vstbench.datasets.compute import Floats, Ints, serial_blas
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import InputError, Undefined, listing
+from vstbench.datasets.errors import BadResult, InputError, Undefined, listing
 from vstbench.datasets.parameters import check_arguments, parameters
 from vstbench.datasets.specs import spell
 from vstbench.methods.matrix.normalised import Normalised
@@ -30,6 +31,9 @@ class Method(BaseEstimator):
     aliases: ClassVar[tuple[str, ...]] = ()
     #: The columns of `gene_params_` that the values depend on; `raw_<column>` is one before regularisation.
     gene_parameters: ClassVar[tuple[str, ...]] = ()
+    #: The optional properties that it promises, and the fewest cells and genes that it takes.
+    claims: Any = ()
+    smallest: Any = (1, 1)
 
     #: The genes of the fit, with their identifiers.
     gene_names_: pd.DataFrame
@@ -53,12 +57,21 @@ class Method(BaseEstimator):
         """The modelled genes' counts, as they would be at one depth."""
         raise Undefined(f"{self.spec} has no corrected counts; sctransform_v1 and sctransform_v2 have")
 
+    def columns_used(self, counts: Counts) -> list[str]:
+        """The columns of `obs` that a fit reads. It refuses those that will not do."""
+        return []
+
     def require_stored_fit(self) -> None:
         """Refuse, with the reason, if the fit cannot be applied to new cells."""
 
     @property
     def residual(self) -> bool:
         """Whether a model of the counts has already set the scale of each gene's values."""
+        return False
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it is there to anchor the metrics, and not to be used."""
         return False
 
     @property
@@ -152,8 +165,8 @@ class Method(BaseEstimator):
         result = self.apply(counts)
         values = result if isinstance(result, Values) else StoredValues.of(result)
         if values.shape != (expected := (counts.n_cells, len(self.modelled_))):
-            raise InputError(f"the method returned the shape {values.shape}, not cells by genes, {expected}")
-        return Normalised(values, self, counts)
+            raise BadResult(f"the method returned the shape {values.shape}, not cells by genes, {expected}")
+        return Normalised(values, copy(self), counts)  # so that a later fit does not change it
 
     def fit_transform(self, data: Any, y: None = None) -> Normalised:
         counts = as_counts(data)

@@ -9,6 +9,7 @@ from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Selection
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.parameters import Overdispersion, Target
+from vstbench.methods.claims import DEPTH, EQUIVARIANT, ORDER, ZEROS
 from vstbench.methods.matrix.formula import Formula, FormulaValues
 from vstbench.methods.regression.gene_fits import fit_shares
 from vstbench.methods.scaling import DepthScaled
@@ -40,6 +41,10 @@ class Acosh(DepthScaled):
     def __init__(self, alpha: Overdispersion = 0.05, target: Target = None) -> None:
         super().__init__(target)
         self.alpha = alpha
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return (ZEROS, DEPTH) if self.alpha == "trend" else (ORDER, ZEROS, DEPTH, EQUIVARIANT)
 
     @staticmethod
     def curve(x: Floats) -> Floats:

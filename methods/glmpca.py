@@ -1,6 +1,7 @@
 """GLM-PCA (Townes et al. 2019): `log mu = log(size factor) + intercept + factors @ loadings.T`."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,10 +9,13 @@ from scipy.optimize import minimize
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, chunks, in_order
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import log
-from vstbench.datasets.parameters import Count, OptionalSeed, Positive, Share, Unbounded
+from vstbench.datasets.errors import Undefined, log
+from vstbench.datasets.parameters import Count, Positive, Share, Unbounded
 from vstbench.methods.base import FittedCellsOnly
+from vstbench.methods.log1p import ShiftedLog
+from vstbench.methods.matrix.formula import FormulaValues
 from vstbench.methods.matrix.low_rank import LowRank
+from vstbench.methods.matrix.pca import principal_components
 
 BLOCK_ENTRIES = 2**21
 ROUNDS, ROUND_STEPS = 100, 10
@@ -29,20 +33,18 @@ class GLMPCA(FittedCellsOnly):
         theta: Unbounded = np.inf,
         penalty: Positive = 1,
         tolerance: Share = 1e-4,
-        seed: OptionalSeed = None,
     ) -> None:
         self.factors = factors
         self.theta = theta
         self.penalty = penalty
         self.tolerance = tolerance
-        self.seed = seed
 
     def learn(self, counts: Counts) -> None:
         self.modelled_ = np.flatnonzero(counts.gene_totals)
         offset = np.log(counts.depth / counts.depth.mean())
         problem = _Problem(self.modelled_counts(counts).compact(), offset, 1 / self.theta, self.penalty)
         rank = max(1, min(self.factors, counts.n_cells - 1, len(self.modelled_)))
-        unknowns = problem.solve(problem.start(rank, np.random.default_rng(self.seed or 0)), self.tolerance)
+        unknowns = problem.solve(problem.start(rank), self.tolerance)
         by_cell, by_gene = np.split(unknowns, [counts.n_cells])
         self.deviance_ = 2 * float(problem.sums(unknowns)[0])
 
@@ -65,9 +67,17 @@ class _Problem:
     alpha: float
     penalty: float
 
-    def start(self, rank: int, rng: np.random.Generator) -> Floats:
-        unknowns = rng.normal(0, 0.01, (sum(self.counts.shape), rank + 1))
-        unknowns[:, 0] = np.r_[np.ones(self.counts.n_cells), np.log(self.counts.gene_totals / self.counts.n_cells)]
+    def start(self, rank: int) -> Floats:
+        """From the principal components of log1p, so that the result depends on no random numbers."""
+        n_cells, logged = self.counts.n_cells, FormulaValues(self.counts, ShiftedLog(np.exp(-self.offset)))
+        unknowns = np.zeros((sum(self.counts.shape), rank + 1))
+        with suppress(Undefined):
+            scores, loadings, _ = principal_components(logged, rank)
+            balance = np.sqrt(np.maximum(np.linalg.norm(scores, axis=0), 1e-12))
+            unknowns[:, 1:] = np.vstack([scores / balance, loadings * balance])
+        unknowns[:n_cells, 0] = 1
+        expected = replace(self, alpha=0).sums(unknowns, information=True)[1][n_cells:, 0]
+        unknowns[n_cells:, 0] = np.log(self.counts.gene_totals / expected)
         return unknowns
 
     def solve(self, unknowns: Floats, tolerance: float) -> Floats:

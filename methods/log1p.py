@@ -10,7 +10,9 @@ from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import OptionalPositive
 from vstbench.methods.base import Method
+from vstbench.methods.claims import EQUIVARIANT, ORDER, ZEROS
 from vstbench.methods.matrix.formula import Formula, FormulaValues
+from vstbench.methods.matrix.values import Values
 from vstbench.methods.scaling import DepthScaled
 
 TABULATED = 32
@@ -36,7 +38,7 @@ class Log1p(DepthScaled):
 
     name = "log1p"
 
-    def apply(self, counts: Counts) -> FormulaValues:
+    def apply(self, counts: Counts) -> Values:
         return FormulaValues(counts, ShiftedLog(self.scale(counts)))
 
 
@@ -62,6 +64,7 @@ class Log1pRaw(Method):
     """log(1 + 4 * alpha * count), with no correction for depth; by default log(1 + count)."""
 
     name = "log1p_raw"
+    claims = (ORDER, ZEROS, EQUIVARIANT)
 
     def __init__(self, alpha: OptionalPositive = 0.25) -> None:
         self.alpha = alpha

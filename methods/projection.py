@@ -95,7 +95,7 @@ class Reference:
         check_arguments("project", self.project, {"min_overlap": min_overlap, "neighbours": neighbours}, skip=1)
         counts = load_counts(query)
         match, inputs = genes.match(self.model.gene_names_, counts.gene_names), self.model.modelled_[self.columns]
-        match.refuse_ambiguous(self.model.genes_in_, inputs)
+        match.report_ambiguous(self.model.genes_in_, inputs)
         present = match.columns[inputs] >= 0
         found = f"{present.sum():,} of the reference's {len(present):,} genes"
         if present.mean() < min_overlap:

@@ -11,6 +11,7 @@ from anndata.io import read_elem, write_elem
 from vstbench.datasets.errors import InputError, one_line
 from vstbench.datasets.output import new_file
 from vstbench.datasets.readers import PathLike
+from vstbench.methods.projection import Reference
 from vstbench.methods.state import Decoder, Encoder
 
 FORMAT_VERSION = 1
@@ -19,7 +20,8 @@ KEY = "vstbench_model"
 
 def packed(fitted: Any) -> dict[str, Any]:
     encoder = Encoder()
-    return {"format_version": FORMAT_VERSION, "state": json.dumps(encoder.encode(fitted)), "arrays": encoder.arrays}
+    kind, state = "reference" if isinstance(fitted, Reference) else "model", json.dumps(encoder.encode(fitted))
+    return {"format_version": FORMAT_VERSION, "kind": kind, "state": state, "arrays": encoder.arrays}
 
 
 def unpacked(record: Mapping[str, Any], plug_ins: Iterable[Any] = ()) -> Any:
@@ -37,22 +39,23 @@ def unpacked(record: Mapping[str, Any], plug_ins: Iterable[Any] = ()) -> Any:
 
 def save(fitted: Any, path: PathLike) -> None:
     record, path = packed(fitted), Path(path).expanduser()
-    refuse_other_file(path)
+    refuse_other_file(path, record["kind"])
     with new_file(path) as new, h5py.File(new, "w") as file:
         write_elem(file, KEY, record)
 
 
-def refuse_other_file(path: Path) -> None:
-    if path.is_file() and path.stat().st_size and not is_saved(path):
-        raise InputError(f"{path} exists and is not a saved model or reference, so it is not overwritten")
+def refuse_other_file(path: Path, kind: str) -> None:
+    if path.is_file() and path.stat().st_size and kind_in(path) != kind:
+        raise InputError(f"{path} exists and is not a saved {kind}, so it is not overwritten")
 
 
-def is_saved(path: PathLike) -> bool:
+def kind_in(path: PathLike) -> str | None:
+    """What a file holds: a model, a reference, or neither."""
     try:
         with h5py.File(Path(path).expanduser()) as file:
-            return KEY in file
-    except OSError:
-        return False
+            return read_elem(file[f"{KEY}/kind"])
+    except (OSError, KeyError):
+        return None
 
 
 def load(path: PathLike, plug_ins: Iterable[Any] = ()) -> Any:

@@ -1,5 +1,7 @@
 """The counts, as they are or scaled for depth, and their square roots."""
 
+from typing import Any
+
 import numpy as np
 
 from vstbench.datasets.blocks import Block
@@ -7,6 +9,7 @@ from vstbench.datasets.compute import Floats, Selection
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.parameters import Target
 from vstbench.methods.base import Method
+from vstbench.methods.claims import DEPTH, EQUIVARIANT, ORDER, ZEROS
 from vstbench.methods.matrix.formula import Formula, FormulaValues
 from vstbench.methods.matrix.rescaling import rescaled
 from vstbench.methods.matrix.values import Values
@@ -29,6 +32,7 @@ class Raw(Method):
     """The counts as they are: the baseline."""
 
     name = "raw"
+    claims = (ORDER, ZEROS, EQUIVARIANT)
 
     def apply(self, counts: Counts) -> Values:
         return FormulaValues(counts, Identity())
@@ -36,6 +40,8 @@ class Raw(Method):
 
 class DepthScaled(Method):
     """A method that first brings every cell to one depth."""
+
+    claims: Any = (ORDER, ZEROS, DEPTH, EQUIVARIANT)
 
     def __init__(self, target: Target = None) -> None:
         self.target = target
@@ -79,6 +85,7 @@ class Sqrt(Method):
     """The square root of the count, with no correction for depth."""
 
     name = "sqrt"
+    claims = (ORDER, ZEROS, EQUIVARIANT)
 
     def apply(self, counts: Counts) -> Values:
         return FormulaValues(counts, Root())

@@ -8,6 +8,7 @@ from vstbench.datasets.errors import log
 from vstbench.datasets.groups import Groups
 from vstbench.datasets.parameters import OptionalColumn
 from vstbench.methods.base import FittedCellsOnly
+from vstbench.methods.claims import ORDER, ZEROS
 from vstbench.methods.log1p import ShiftedLog
 from vstbench.methods.matrix.formula import FormulaValues
 from vstbench.methods.matrix.rescaling import rescaled
@@ -24,9 +25,14 @@ class Scran(FittedCellsOnly):
     """log(1 + count / size factor), with scran's pooled size factors; `clusters` names a column to pool within."""
 
     name = "scran"
+    claims = (ORDER, ZEROS)
 
     def __init__(self, clusters: OptionalColumn = None) -> None:
         self.clusters = clusters
+
+    def columns_used(self, counts: Counts) -> list[str]:
+        Groups.complete(counts.obs, self.clusters, "cluster")
+        return [] if self.clusters is None else [str(self.clusters)]
 
     def learn(self, counts: Counts) -> None:
         least_mean = 1.0 if np.median(counts.depth) >= 1e5 else 0.1

@@ -28,7 +28,7 @@ def null(
     theta: Unbounded = 100,
 ) -> Population:
     """No biology: the cells differ in depth alone, and all genes share one theta."""
-    return _uniform(_depths(rng, cells, depth, depth_sd), _abundances(rng, genes), theta)
+    return _uniform(depths(rng, cells, depth, depth_sd), abundances(rng, genes), theta)
 
 
 @Simulation
@@ -54,11 +54,11 @@ def cell_types(
     fold: Positive = 4,
 ) -> Population:
     """Several cell types of equal size, each with its own raised marker genes."""
-    base = _abundances(rng, genes)
+    base = abundances(rng, genes)
     chosen = _marker_genes(rng, base, types * markers).reshape(types, markers)
     names = [f"type_{number}" for number in range(types)]
     labels = pd.Categorical.from_codes(rng.permutation(cells) % types, names)
-    return _typed(rng, _depths(rng, cells, depth, depth_sd), labels, base, list(chosen), fold, theta)
+    return _typed(rng, depths(rng, cells, depth, depth_sd), labels, base, list(chosen), fold, theta)
 
 
 @Simulation
@@ -76,10 +76,10 @@ def rare(
     """A rare type of `size` cells, whose markers change by `fold`, among cells of one common type."""
     if size >= cells:
         raise InputError(f"rare: size is a number of cells, and must be under cells={cells}, not {size}")
-    base = _abundances(rng, genes)
+    base = abundances(rng, genes)
     chosen = [np.array([], int), _marker_genes(rng, base, markers)]
     labels = pd.Categorical.from_codes((rng.permutation(cells) < size).astype(int), ["common", "rare"])
-    return _typed(rng, _depths(rng, cells, depth, depth_sd), labels, base, chosen, fold, theta, "rare")
+    return _typed(rng, depths(rng, cells, depth, depth_sd), labels, base, chosen, fold, theta, "rare")
 
 
 @Simulation
@@ -96,19 +96,19 @@ def low_rna(
     fold: Positive = 10,
 ) -> Population:
     """A `share` of the cells is a type with `rna` times the usual RNA, so its low depth is biology."""
-    base = _abundances(rng, genes)
+    base = abundances(rng, genes)
     chosen = [np.array([], int), _marker_genes(rng, base, markers)]
     is_low = rng.permutation(cells) < max(round(share * cells), 1)
     labels = pd.Categorical.from_codes(is_low.astype(int), ["common", "low_rna"])
-    depths = _depths(rng, cells, depth, depth_sd) * np.where(is_low, rna, 1)
-    return _typed(rng, depths, labels, base, chosen, fold, theta)
+    depth_of = depths(rng, cells, depth, depth_sd) * np.where(is_low, rna, 1)
+    return _typed(rng, depth_of, labels, base, chosen, fold, theta)
 
 
-def _depths(rng: np.random.Generator, cells: int, median: float, sd: float) -> Floats:
+def depths(rng: np.random.Generator, cells: int, median: float, sd: float) -> Floats:
     return rng.lognormal(np.log(median), sd, cells)
 
 
-def _abundances(rng: np.random.Generator, genes: int) -> Floats:
+def abundances(rng: np.random.Generator, genes: int) -> Floats:
     abundance = rng.lognormal(0, ABUNDANCE_SD, genes)
     return abundance / abundance.sum()
 

@@ -7,13 +7,13 @@ import pandas as pd
 import scipy.sparse as sp
 
 from vstbench.datasets.blocks import Block
-from vstbench.datasets.compute import Floats, Ints
+from vstbench.datasets.compute import Bools, Floats, Ints
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined, unknown
 from vstbench.datasets.groups import Groups
 from vstbench.simulations.hosts import gene_shares, similar_cells
 from vstbench.simulations.population import TRUE_MARKER, TRUE_RARE
-from vstbench.simulations.thinning import thin
+from vstbench.simulations.thinning import thin_genes
 
 KINDS = ("new", "raised", "lowered")
 
@@ -21,6 +21,8 @@ NEW_GENES = 10
 NEW_FRACTION = 0.001
 CHANGED_GENES = 20
 FOLD = 10
+RARITY = 5
+DIFFERENT_GENES = 200
 
 
 def default_size(n_cells: int) -> int:
@@ -28,7 +30,13 @@ def default_size(n_cells: int) -> int:
 
 
 def plant(
-    counts: Counts, kind: str, size: int | None, fold: float, rng: np.random.Generator, samples: str | None = None
+    counts: Counts,
+    kind: str,
+    size: int | None,
+    fold: float,
+    rng: np.random.Generator,
+    samples: str | None = None,
+    new_fraction: float = NEW_FRACTION,
 ) -> Counts:
     """Turn random cells of one kind into a population, which `true_rare` and `true_marker` then mark.
 
@@ -42,27 +50,49 @@ def plant(
         raise unknown("kind of rare population", kind, KINDS)
     counts.require_whole("planting changes the molecules")
     size = size or default_size(counts.n_cells)
-    if 5 * size > counts.n_cells:
-        raise Undefined(f"{size} of {counts.n_cells} cells would not be rare: planting needs {5 * size} cells")
+    if RARITY * size > counts.n_cells:
+        raise Undefined(f"{size} of {counts.n_cells} cells would not be rare: planting needs {RARITY * size} cells")
     groups = Groups.of(counts.obs, samples)
-    cells = _from_every_sample(similar_cells(counts, groups, 5 * size, rng), groups, size, rng)
+    cells = _from_every_sample(similar_cells(counts, groups, RARITY * size, rng), groups, size, rng)
     is_rare = np.isin(np.arange(counts.n_cells), cells)
 
     if kind == "new":
         markers: Ints = counts.n_genes + np.arange(NEW_GENES)
-        planted = _add(_with_new_genes(counts), cells, markers, np.full(NEW_GENES, NEW_FRACTION), rng)
+        planted = _add(_with_new_genes(counts), cells, markers, np.full(NEW_GENES, new_fraction), rng)
+        truth = counts.truth and counts.truth.changed(cells, markers, lambda old: old + new_fraction)
     elif kind == "raised":
         markers = _genes_near(counts, 0.5, rng)
-        planted = _add(
-            counts, cells, markers, (fold - 1) * gene_shares(counts, groups, markers)[groups.codes[cells]], rng
-        )
+        added = (fold - 1) * gene_shares(counts, groups, markers)[groups.codes[cells]]
+        planted = _add(counts, cells, markers, added, rng)
+        truth = counts.truth and counts.truth.changed(cells, markers, lambda old: old + added.mean(axis=0))
     else:
         markers = _genes_near(counts, 1, rng)
-        planted = thin(counts, np.where(is_rare, 1 / fold, 1), rng, np.isin(np.arange(counts.n_genes), markers))
+        planted = _lowered(counts, is_rare, markers, np.full(len(markers), fold), rng)
+        truth = planted.truth
     is_marker = np.isin(np.arange(planted.n_genes), markers)
-    return replace(
-        planted.load().annotated(**{TRUE_RARE: is_rare}), stored_var=planted.var.assign(**{TRUE_MARKER: is_marker})
-    )
+    var = planted.var.assign(**{TRUE_MARKER: is_marker})
+    return replace(planted.annotated(**{TRUE_RARE: is_rare}), stored_var=var, stored_truth=truth)
+
+
+def plant_differences(
+    counts: Counts, is_first: Bools, fold: float, rng: np.random.Generator
+) -> tuple[Counts, Ints, Floats]:
+    """Thin some genes in one half of the cells or the other; returns them too, with their log fold changes."""
+    abundant = np.argsort(-counts.gene_totals, kind="stable")[: counts.n_genes // 2]
+    if (wanted := min(DIFFERENT_GENES, counts.n_genes // 10)) < 2 or fold == 1:
+        raise Undefined("planting differences needs 20 genes, and a fold change above 1")
+    genes = np.sort(rng.choice(abundant, wanted, replace=False))
+    changes = rng.permutation(np.linspace(-1, 1, wanted + wanted % 2)[:wanted]) * np.log(fold)
+    for half, own in (is_first, changes < 0), (~is_first, changes > 0):
+        counts = _lowered(counts, half, genes[own], np.exp(np.abs(changes[own])), rng)
+    return counts, genes, changes
+
+
+def _lowered(counts: Counts, cells: Bools, genes: Ints, folds: Floats, rng: np.random.Generator) -> Counts:
+    keep = np.ones(counts.n_genes)
+    keep[genes] = 1 / folds
+    truth = counts.truth and counts.truth.changed(np.flatnonzero(cells), genes, lambda old: old / folds)
+    return replace(thin_genes(counts, cells, keep, rng), stored_truth=truth)
 
 
 def _from_every_sample(hosts: Ints, samples: Groups, size: int, rng: np.random.Generator) -> Ints:
@@ -88,7 +118,9 @@ def _genes_near(counts: Counts, level: float, rng: np.random.Generator) -> Ints:
 
 def _with_new_genes(counts: Counts) -> Counts:
     names = pd.Index([f"planted_{counts.n_genes + number}" for number in range(NEW_GENES)])
-    return Counts(counts.load().store, counts.obs, pd.DataFrame(index=counts.genes.astype(str).append(names)))
+    return Counts(
+        counts.load().store, counts.obs, pd.DataFrame(index=counts.genes.astype(str).append(names)), meta=counts.meta
+    )
 
 
 def _add(counts: Counts, cells: Ints, genes: Ints, fractions: Floats, rng: np.random.Generator) -> Counts:

@@ -11,8 +11,8 @@ from anndata import AnnData
 from vstbench.datasets.blocks import Block
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
 from vstbench.datasets.errors import InputError
+from vstbench.datasets.truth import CELL_TYPE, TRUE_FRACTIONS
 
-CELL_TYPE = "cell_type"
 TRUE_RARE = "true_rare"
 TRUE_MARKER = "true_marker"
 
@@ -32,6 +32,8 @@ class Population:
     markers: Any = False
     rare_type: str | None = None
     genes: pd.Index | None = None
+    #: Whether `fractions` has a row for each cell instead.
+    by_cell: bool = False
 
     def annotations(self) -> AnnData:
         """The truth, without counts."""
@@ -39,32 +41,29 @@ class Population:
         obs = pd.DataFrame({CELL_TYPE: self.types, "true_depth": self.depth}, cells)
         if self.rare_type is not None:
             obs[TRUE_RARE] = self.types == self.rare_type
-        type_depth = np.bincount(self.types.codes, self.depth, len(self.fractions))
-        overall = np.average(self.fractions, axis=0, weights=type_depth)
+        weights = self.depth if self.by_cell else np.bincount(self.types.codes, self.depth, len(self.fractions))
+        overall = np.einsum("i,ij->j", weights / weights.sum(), self.fractions)
         columns = {"true_fraction": overall, "true_theta": self.theta, TRUE_MARKER: self.markers}
         var = pd.DataFrame(columns, genes if self.genes is None else self.genes)
-        by_type = pd.DataFrame(self.fractions.T, var.index, self.types.categories)
-        return AnnData(obs=obs, var=var, varm={"true_fractions": by_type})
+        if self.by_cell:
+            return AnnData(obs=obs, var=var, layers={TRUE_FRACTIONS: self.fractions})
+        return AnnData(
+            obs=obs, var=var, varm={TRUE_FRACTIONS: pd.DataFrame(self.fractions.T, var.index, self.types.categories)}
+        )
 
     def blocks(self, rng: np.random.Generator) -> Iterator[Block]:
         plan = chunks(len(self.depth), BLOCK_CELLS)
-        cumulative, types = self.fractions.cumsum(axis=1), self.types.codes.astype(np.int64)
+        states = np.arange(len(self.depth)) if self.by_cell else self.types.codes
 
         def draw(work: tuple[slice, np.random.Generator]) -> Block:
             rows, stream = work
             room = (rows.stop - rows.start) * len(self.theta)
             indptr = np.zeros(rows.stop - rows.start + 1, np.uint32)
             indices, data = np.empty(room, np.uint32), np.empty(room, np.float32)
+            present, types = np.unique(states[rows], return_inverse=True)
+            fractions = self.fractions[present].astype(np.float64)
             _draw(
-                self.depth[rows],
-                types[rows],
-                self.fractions,
-                cumulative,
-                self.theta,
-                stream,
-                indptr,
-                indices,
-                data,
+                self.depth[rows], types, fractions, fractions.cumsum(axis=1), self.theta, stream, indptr, indices, data
             )
             if data[: indptr[-1]].max(initial=0) >= 2**31:
                 raise InputError("the simulation is too deep: its counts must stay under two billion")

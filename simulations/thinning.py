@@ -1,5 +1,7 @@
 """Binomial thinning: the counts that shallower sequencing would have given."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from vstbench.datasets.blocks import Block, offsets_of
@@ -7,13 +9,21 @@ from vstbench.datasets.compute import Bools, Floats, in_order
 from vstbench.datasets.counts import Counts
 
 
-def thin(counts: Counts, keep: Floats, rng: np.random.Generator, genes: Bools | None = None) -> Counts:
-    """Keep each molecule with its cell's probability `keep`; in all genes, or only in those of a mask."""
+def thin(counts: Counts, keep: Floats, rng: np.random.Generator) -> Counts:
+    """Keep each molecule with its cell's probability."""
+    return _thin(counts, lambda block, rows: block.spread(keep[rows]), rng)
+
+
+def thin_genes(counts: Counts, cells: Bools, keep: Floats, rng: np.random.Generator) -> Counts:
+    """In some cells, keep each molecule with its gene's probability."""
+    return _thin(counts, lambda block, rows: np.where(block.spread(cells[rows]), keep[block.indices], 1), rng)
+
+
+def _thin(counts: Counts, chances: Callable[[Block, slice], Floats], rng: np.random.Generator) -> Counts:
     counts.require_whole("thinning draws from the molecules")
 
     def thinned(block: Block, rows: slice) -> Block:
-        chance = block.spread(keep[rows])
-        changed = chance < 1 if genes is None else (chance < 1) & genes[block.indices]
+        changed = (chance := chances(block, rows)) < 1
         data = block.data.copy()
         data[changed] = rng.binomial(data[changed].astype(np.int64), chance[changed])
         kept = data > 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 SIX = ["log1p", "standardised", "pflogpf", "pearson", "sctransform_v1", "sctransform_v2"]
+CONTROLS = ["constant", "leaky", "noise", "shuffled", "truth"]
 EXTERNAL = ["external", "r_scran", "r_sctransform"]
 
 

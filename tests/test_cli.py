@@ -25,12 +25,12 @@ def test_run_with_the_defaults(command, file):
     assert status == 0
     assert set(scores["dataset"]) == {"donor.1"}
     assert tuple(scores["method"].unique()) == catalogue.DEFAULT_METHODS
-    assert len(scores) == 9 * 17
+    assert len(scores) == 9 * 25
     assert "log1p[target=1e4]" in out
     leakage = scores.query("metric == 'depth.leakage'")["value"]
     (line,) = (line for line in out.splitlines() if line.startswith("depth.leakage "))
     assert line.replace("*", "").split()[2:] == [f"{value:.3f}" for value in leakage]
-    assert Path("results/latest/report.html").read_text().count("data:image/png") == 5
+    assert Path("results/latest/report.html").read_text().count("data:image/png") == 6
 
 
 def test_run_without_data_is_the_suite(command):

@@ -6,6 +6,7 @@ import pytest
 from vstbench import catalogue
 from vstbench.datasets.public import PUBLIC
 from vstbench.methods import registry
+from vstbench.testing.checking import ALL
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -21,8 +22,12 @@ def test_the_examples_run(code, tmp_path, monkeypatch):
 
 def test_every_name_is_documented():
     names = {
-        "methods.md": [*registry.methods(), *(f"+{name}" for name in registry.steps())],
-        "metrics.md": catalogue.metrics(),
+        "methods.md": [
+            *(set(registry.methods()) - set(catalogue.CONTROLS)),
+            *(f"+{name}" for name in registry.steps()),
+        ],
+        "metrics.md": [*catalogue.metrics(), *catalogue.CONTROLS],
+        "checks.md": ALL,
         "data.md": [*catalogue.simulations(), *PUBLIC],
     }
     assert [name for page in names for name in names[page] if f"`{name}`" not in PAGES[page]] == []

@@ -17,6 +17,7 @@ from statsmodels.stats.multitest import multipletests
 
 import vstbench as vb
 from vstbench import catalogue
+from vstbench.catalogue.recipes import make_method
 from vstbench.datasets.checks import as_counts
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.seeds import generator
@@ -32,7 +33,7 @@ def y(counts):
 
 
 def measure(name, data, spec, labels=None, **parameters):
-    trial = Trial(as_counts(data), catalogue.make_method(spec), seed=0, labels=labels)
+    trial = Trial(as_counts(data), make_method(spec), seed=0, labels=labels)
     return catalogue.metrics()[name].measure(trial, **parameters)
 
 

@@ -247,7 +247,9 @@ def test_scaling_is_for_all_but_residuals(counts):
 
 
 @pytest.mark.parametrize("cells", [2, 3, 9])
-@pytest.mark.parametrize("name", [name for name in registry.methods() if name not in oracles.EXTERNAL])
+@pytest.mark.parametrize(
+    "name", [name for name in registry.methods() if name not in oracles.EXTERNAL + oracles.CONTROLS]
+)
 def test_every_method_works_on_a_few_deep_meta_cells(name, cells):
     adata = vb.meta_cells(vb.simulate("cell_types", cells=900, genes=1000, depth=50000, types=cells), "cell_type")
     z = vb.normalize(adata, name)
@@ -295,3 +297,24 @@ def test_a_bad_composition_is_refused(counts, spec, cause):
 @pytest.mark.parametrize("spec", LAZY)
 def test_a_methods_own_spec_makes_it_again(spec):
     assert vb.compose(vb.compose(spec).spec).settings() == vb.compose(spec).settings()
+
+
+@pytest.mark.parametrize("step", ["centre", "size", "zscore+centre", "technical"])
+@pytest.mark.parametrize("spec", ["log1p+genes[by=vst]", "log1p_residual_genes", "log1p+per_sample[column=donor]"])
+def test_a_choice_of_genes_stands_through_later_steps(adata, spec, step):
+    assert vb.normalize(adata, f"{spec}+{step}").variable_genes(40).equals(vb.normalize(adata, spec).variable_genes(40))
+
+
+def test_a_later_fit_does_not_change_an_earlier_result(adata):
+    method = vb.compose("log1p+hvg[n=30]")
+    first = method.fit_transform(adata[:150])
+    method.fit(adata[150:])
+    assert first.genes.equals(vb.normalize(adata[:150], method).genes)
+
+
+def test_residuals_at_the_extremes():
+    y = np.array([[2e6, 1e6, 0]] * 5 + [[1, 0, 1]])
+    assert 4 < vb.normalize(y, "quantile_residuals[alpha=0]")[5, 2] < 8
+    tiny, none = (np.random.default_rng(0).gamma(2, 200, (20, 30)) for _ in range(2))
+    tiny[0, 0], none[0, 0] = 1e-15, 0
+    assert vb.normalize(tiny, "deviance")[0, 0] == pytest.approx(vb.normalize(none, "deviance")[0, 0])

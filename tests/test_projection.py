@@ -9,7 +9,7 @@ from vstbench.methods import registry
 
 NO_NEW_CELLS = ["glmpca", "scran"]
 SPECS = [
-    *(name for name in registry.methods() if name not in [*oracles.EXTERNAL, *NO_NEW_CELLS]),
+    *(name for name in registry.methods() if name not in [*oracles.EXTERNAL, *oracles.CONTROLS, *NO_NEW_CELLS]),
     "sctransform_v2[covariates=mito,batch=donor]",
     "pearson+hvg[n=200]+zscore+per_sample[column=donor]",
 ]
@@ -112,13 +112,20 @@ def test_genes_match_by_name_or_identifier_in_any_order(adata, names):
 
 
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
-def test_an_identifier_settles_a_repeated_symbol_and_nothing_else_does(adata, tmp_path):
+def test_an_identifier_settles_a_repeated_symbol_and_nothing_else_does(adata, tmp_path, caplog):
     adata.var_names = ["Gene1", *adata.var_names[1:]]
     reference, turned = vb.reference(adata), adata[:, ::-1]
     close(reference.project(turned).scores, reference.scores)
     renamed(turned, turned.var_names).write_h5ad(tmp_path / "query.h5ad")
+    assert list(reference.project(tmp_path / "query.h5ad").missing) == ["Gene1", "Gene1"]
+    assert "no identifier settles them: Gene1" in caplog.text
     with pytest.raises(vb.InputError, match="names repeat: Gene1"):
-        reference.project(tmp_path / "query.h5ad")
+        reference.model.transform(vb.read(tmp_path / "query.h5ad"))
+
+    adata.var_names_make_unique()
+    swapped = adata[:, [1, 0, *range(2, 500)]].copy()
+    swapped.var_names = adata.var_names
+    close((reference := vb.reference(adata)).project(swapped).scores, reference.scores)
 
 
 def test_missing_genes_sit_at_the_centre_and_do_not_pass_for_lower_depth(adata, counts, caplog):
@@ -130,6 +137,22 @@ def test_missing_genes_sit_at_the_centre_and_do_not_pass_for_lower_depth(adata, 
     columns = adata.var_names.get_indexer(reference.genes)
     values = np.log1p(1e3 * counts / depth[:, None])[:, columns]
     close(projection.scores, (values - reference.centre) * kept[columns] @ reference.loadings, 1e-9)
+
+
+@pytest.mark.parametrize("spec", ["pflog1ppf", "pflogpf"])
+def test_missing_genes_do_not_pass_for_a_smaller_cell(adata, spec):
+    reference = vb.reference(adata, spec, hvg=50, pcs=3)
+    moved = reference.project(adata[:, adata.var_names.isin(reference.genes) | (np.arange(500) % 2 == 0)]).scores
+    assert np.linalg.norm(moved - reference.scores) < 0.15 * np.linalg.norm(reference.scores)
+
+
+def test_a_projection_leaves_nothing_of_an_earlier_result(command, adata):
+    vb.transform(adata, "sctransform_v2", pcs=3, values=True, corrected=True).write_h5ad("t.h5ad")
+    assert command("project", "t.h5ad", "t.h5ad", "--labels", "type", "--out", "p.h5ad")[0] == 0
+    assert command("project", "t.h5ad", "p.h5ad", "--out", "q.h5ad")[0] == 0
+    written = ad.read_h5ad("q.h5ad")
+    assert (list(written.obsm), "corrected" in written.layers, list(written.uns)) == (["X_pca"], False, ["projection"])
+    assert list(written.obs)[-2:] == ["original_predicted", "original_confidence"]
 
 
 def test_poor_overlap_is_refused(adata):
@@ -177,6 +200,7 @@ def test_every_kind_of_reference_on_the_command_line(command, adata):
         ("saved a.h5ad --labels donor --out p.h5ad", "saved with the labels 'type'"),
         ("model a.h5ad --out p.h5ad", "a model without components"),
         ("saved a.h5ad --out saved", "is the input"),
+        ("saved a.h5ad --out model", "is a saved model, so it is not overwritten"),
     ):
         status, _, err = command("project", *words.split())
         assert (status, cause in err) == (2, True)

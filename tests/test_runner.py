@@ -112,7 +112,7 @@ def test_labels_add_metrics_and_change_none(counts):
     adata.obs["type"] = ["a"] * 100 + ["b"] * 150 + [None] * 50
     plain, labelled = (vb.run(adata, "pearson", labels=labels).set_index("metric") for labels in (None, "type"))
     pd.testing.assert_frame_equal(labelled.loc[plain.index], plain)
-    assert len(labelled.drop(plain.index).query("status == 'ok'")) == 2
+    assert len(labelled.drop(plain.index).query("status == 'ok'")) == 3
 
 
 def test_cost_is_measured_only_on_request_and_without_the_first_call(counts):
@@ -183,5 +183,5 @@ def test_names_stay_text_in_the_report(counts, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
-    assert page.count("<img") == len(list((tmp_path / "out" / "figures").iterdir())) == 5
+    assert page.count("<img") == len(list((tmp_path / "out" / "figures").iterdir())) == 6
     assert [path.name for path in tmp_path.iterdir()] == ["out"]

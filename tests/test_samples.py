@@ -29,6 +29,7 @@ def test_each_sample_has_its_own_fit(adata, spec):
 def test_sparse_values_and_parameters_by_sample(adata):
     z = vb.normalize(adata, "log1p", sample="donor")
     np.testing.assert_array_equal(z.tocsr().toarray(), z)
+    assert z[[], :].shape == (0, 500)
     fitted = vb.normalize(adata, "pearson", sample="donor").model.gene_params_
     assert fitted["intercept[b]"].equals(apart(adata, "pearson")["b"].model.gene_params_["intercept"][fitted.index])
 
@@ -153,3 +154,35 @@ def test_meta_cells_are_sums(adata, counts, monkeypatch, room):
 def test_meta_cells_do_not_overflow():
     adata = ad.AnnData(sp.csr_matrix(np.full((3001, 2), 1_000_001, np.int32)), obs={"all": ["one"] * 3001})
     assert vb.meta_cells(adata, "all").X[0, 0] == 3001 * 1_000_001
+
+
+def test_meta_cells_keep_the_markers_of_one_of_them(real):
+    meta = vb.meta_cells(real("pbmc_facs"), "lineage")
+    assert "GNLY" in vb.normalize(meta, "sctransform_v2").variable_genes(200)
+    assert vb.run(meta[:3], "log1p", "depth.cell_sum_r2")["genes"][0] == (meta[:3].X.sum(axis=0) >= 5).sum()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("run a.h5ad b.h5ad --merge --sample typo", "a, b has no column 'typo'"),
+        ("run a.h5ad --methods sctransform_v2[covariates=typo]", "unknown covariate column 'typo'"),
+        ("transform a.h5ad b.h5ad --merge --method sctransform_v2[batch=sample] --out o.h5ad", "add --pooled"),
+        ("transform a.h5ad --method raw --sample typo --pooled --out o.h5ad", "unknown sample column"),
+        (
+            "transform a.h5ad --method raw+per_sample[column=type] --sample donor --out o.h5ad",
+            "already fitted by 'type'",
+        ),
+    ],
+)
+def test_a_column_that_would_be_ignored_is_refused(command, adata, words, cause):
+    for name in "ab":
+        adata.write_h5ad(f"{name}.h5ad")
+    status, _, err = command(*words.split())
+    assert (status, cause in err) == (2, True)
+
+
+def test_a_column_of_numbers_merges_with_one_of_text(adata, tmp_path):
+    (other := adata.copy()).obs["donor"] = 1
+    vb.merge([adata, other]).write_h5ad(tmp_path / "merged.h5ad")
+    assert set(ad.read_h5ad(tmp_path / "merged.h5ad").obs["donor"]) == set("abc1")

@@ -16,7 +16,7 @@ from vstbench.datasets import disk
 from vstbench.methods import registry
 
 SPECS = [
-    *(name for name in registry.methods() if name not in [*oracles.EXTERNAL, "glmpca"]),
+    *(name for name in registry.methods() if name not in [*oracles.EXTERNAL, *oracles.CONTROLS, "glmpca"]),
     "glmpca[factors=3]",
     "sctransform_v2[covariates=mito,batch=donor]",
     "log1p+hvg[n=100,by=pearson]+zscore+per_sample[column=donor]",
@@ -170,3 +170,23 @@ def test_a_plug_ins_model_on_the_command_line(command, adata):
     assert (status, "--plug-in FILE.py:root" in err) == (2, True)
     assert command("transform", "a.h5ad", "--model", "m", "--plug-in", "mine.py:root", "--out", "2.h5ad")[0] == 0
     np.testing.assert_array_equal(*(ad.read_h5ad(f"{n}.h5ad").obsm["X_pca"] for n in (1, 2)))
+
+
+def test_a_stored_result_is_refused_once_its_covariate_changes(adata):
+    result = vb.transform(adata, "sctransform_v2[covariates=mito]", pcs=2)
+    result.obs["mito"] *= 100
+    with pytest.raises(vb.InputError, match="'mito' has changed"):
+        vb.reference(result)
+
+
+def test_a_users_own_matrices_are_kept(adata):
+    adata.layers["corrected"] = adata.X
+    assert "corrected" in vb.transform(vb.transform(adata, "raw", pcs=2), "raw", pcs=2).layers
+    with pytest.raises(vb.InputError, match="of its own called 'corrected'"):
+        vb.transform(adata, "sctransform_v2", pcs=2, corrected=True)
+
+
+def test_a_model_does_not_replace_a_reference(adata, tmp_path):
+    (reference := vb.reference(adata, pcs=2)).save(tmp_path / "saved")
+    with pytest.raises(vb.InputError, match="not a saved model"):
+        reference.model.save(tmp_path / "saved")

@@ -247,6 +247,7 @@ def test_covariates_are_found_by_name(adata):
         ("covariates=mito+twice", "'twice' follows from the other terms"),
         ("batch=lonely", "needs 5 cells, and has 1 in batch 'True'"),
         ("batch=gaps", "lack one: cell0"),
+        ("covariates=extreme", "one cell's 1000 makes most of the variance"),
         ("bw_adjust=0", "bw_adjust must be a positive number"),
     ],
 )
@@ -254,7 +255,12 @@ def test_covariates_are_found_by_name(adata):
 def test_a_design_that_cannot_be_fitted_is_refused(adata, version, settings, cause):
     first, mito = adata.obs_names == "cell0", adata.obs["mito"]
     adata.obs = adata.obs.assign(
-        coded=pd.Categorical(first * 1), gaps=mito.mask(first), one=1, twice=2 * mito, lonely=first
+        coded=pd.Categorical(first * 1),
+        gaps=mito.mask(first),
+        extreme=mito.mask(first, 1000),
+        one=1,
+        twice=2 * mito,
+        lonely=first,
     )
     with pytest.raises(vb.InputError, match=cause):
         vb.normalize(adata, f"sctransform_{version}[{settings}]")
@@ -274,3 +280,12 @@ def test_bw_adjust_sets_the_kernel(counts, adjust):
     distance = (x[:, None] - x) / (0.3706506 * adjust * sheather_jones(x))
     weights = np.exp(-(distance**2) / 2) * (np.abs(distance) < 4)
     np.testing.assert_allclose(kept["slope"], weights @ kept["raw_slope"] / weights.sum(axis=1), atol=2e-3)
+
+
+def test_a_rare_flag_that_means_nothing_changes_little(pbmc600):
+    """Many genes have no count in the flagged cells, and so no finite slope."""
+    adata = pbmc600.copy()
+    adata.obs["flag"] = np.arange(600) % 10 == 0
+    plain, flagged = (vb.normalize(adata, spec) for spec in ("sctransform_v1", "sctransform_v1[covariates=flag]"))
+    assert flagged.variable_genes(500).isin(plain.variable_genes(500)).mean() > 0.9
+    assert flagged.corrected_counts().X.sum() == pytest.approx(plain.corrected_counts().X.sum(), rel=0.01)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from vstbench.datasets.compute import EVERY, Floats, Selection
+from vstbench.datasets.compute import EVERY, Bools, Floats, Ints, Selection
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import Undefined
+from vstbench.datasets.errors import InputError, Undefined
 from vstbench.datasets.groups import Groups
 from vstbench.datasets.seeds import generator
 from vstbench.methods.base import Method
@@ -20,6 +20,8 @@ from vstbench.methods.matrix.values import Values
 R = TypeVar("R")
 
 TOP_GENES = 2000
+TIERS = 6
+SMALLEST_LABEL = 20
 FEWEST_OF_A_SAMPLE = 200
 
 
@@ -36,8 +38,8 @@ class Measurement:
 class Metric:
     name: str
     better: Literal["higher", "lower"]
-    measure: Callable[..., Measurement]
-    needs_labels: bool = False
+    measure: Callable[..., Any]
+    needs: Literal["labels", "truth"] | None = None
 
     @property
     def family(self) -> str:
@@ -45,10 +47,12 @@ class Metric:
 
 
 def metric(
-    family: str, better: Literal["higher", "lower"], needs_labels: bool = False
-) -> Callable[[Callable[..., Measurement]], Metric]:
-    """Declare a function `(trial, **parameters) -> Measurement`. It raises `Undefined` where it has no meaning."""
-    return lambda measure: Metric(f"{family}.{measure.__name__}", better, measure, needs_labels)
+    family: str, better: Literal["higher", "lower"], needs: Literal["labels", "truth"] | None = None
+) -> Callable[[Callable[..., Any]], Metric]:
+    """Declare a function `(trial, **parameters)` that returns a number or a `Measurement`, or raises `Undefined`."""
+    if better not in ("higher", "lower"):
+        raise InputError(f'say which way a metric is better, "higher" or "lower", not {better!r}')
+    return lambda measure: Metric(f"{family}.{measure.__name__}", better, measure, needs)
 
 
 class Trial:
@@ -101,6 +105,12 @@ class Trial:
         chosen = self._chosen(cells)
         return (self.counts if chosen is EVERY else self.counts.take(chosen).load().filtered()).load()
 
+    def fitted_sample(self, cells: int | str) -> tuple[Counts, Normalised]:
+        """That sample, and the method's fit to it."""
+        if self._chosen(cells) is EVERY:
+            return self.counts, self.z
+        return (counts := self.sample(cells)), self.normalise(counts)
+
     def sampled_values(self, cells: int | str) -> tuple[Values, Selection]:
         """The values of at most this many cells under the shared fit, and those cells' positions."""
         chosen = self._chosen(cells)
@@ -128,3 +138,26 @@ def defined_mean(values: Floats, otherwise: str) -> float:
     if np.isnan(values).all():
         raise Undefined(otherwise)
     return float(np.nanmean(values))
+
+
+def gene_table(trial: Trial) -> pd.DataFrame:
+    """The modelled genes, in tiers of equal width in log abundance; tier 1 is the most abundant."""
+    gmean, modelled = trial.counts.profile.gmean, trial.z.model.modelled_
+    tier = TIERS - pd.cut(np.log10(gmean), TIERS, labels=False)
+    return pd.DataFrame({"gene": trial.z.genes.astype(str), "gmean": gmean[modelled], "tier": tier[modelled]})
+
+
+def marked(table: pd.DataFrame, column: str) -> Bools:
+    if column not in table:
+        return np.zeros(len(table), bool)
+    words = table[column].astype("string").str.lower().fillna("false")
+    if not words.isin(["true", "false", "1", "0", "1.0", "0.0"]).all():
+        raise InputError(f"the column {column!r} must hold True or False")
+    return words.isin(["true", "1", "1.0"]).to_numpy(bool)
+
+
+def large_labels(obs: pd.DataFrame, column: str | None) -> list[tuple[str, Ints]]:
+    """Each label that has enough cells, and their positions."""
+    if not (large := [group for group in Groups.of(obs, column) if len(group[1]) >= SMALLEST_LABEL]):
+        raise Undefined(f"no label in {column!r} has {SMALLEST_LABEL} cells")
+    return large

@@ -7,21 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
+from vstbench.datasets.compute import Floats, Ints, Selection
 from vstbench.datasets.counts import MIN_CELLS
 from vstbench.datasets.errors import Undefined
-from vstbench.datasets.groups import Groups
-from vstbench.datasets.parameters import Count, SampleSize, Several, Share
+from vstbench.datasets.parameters import Count, Fraction, SampleSize, Several, Share
 from vstbench.methods.matrix.pca import principal_components
 from vstbench.methods.matrix.values import Values
-from vstbench.metrics.base import Measurement, Trial, defined_mean, metric
+from vstbench.metrics.base import Measurement, Trial, defined_mean, gene_table, large_labels, metric
 from vstbench.metrics.two_sample import welch, wilcoxon
 from vstbench.simulations.thinning import thin
 
-TIERS = 6
 COMPONENTS = 10
 CELLS = 20_000
-SMALLEST_LABEL = 20
 
 
 @metric("depth", "lower")
@@ -29,7 +26,7 @@ def gene_correlation(trial: Trial) -> Measurement:
     """The mean, over the genes that vary, of the absolute correlation with log depth."""
     correlation = _correlations(trial.z.values, _log_depth(trial.counts.depth))
     value = defined_mean(np.abs(correlation), "no gene varies between the cells")
-    genes = _gene_table(trial).assign(variance=trial.z.values.moments.variance, correlation=correlation)
+    genes = gene_table(trial).assign(variance=trial.z.values.moments.variance, correlation=correlation)
     tiers = genes["correlation"].abs().groupby(genes["tier"]).agg(genes="count", value="mean").reset_index()
     return Measurement(value, tables={"depth_by_gene": genes, "depth_by_tier": tiers})
 
@@ -75,7 +72,7 @@ def variance_imbalance(trial: Trial, bins: Several = 5) -> Measurement:
     squares[values.moments.squares == 0] = 0
     even = np.array([part.n_cells for part in parts]) / len(log_depth)
 
-    by_tier = pd.DataFrame(squares, columns=range(1, bins + 1)).groupby(_gene_table(trial)["tier"]).sum()
+    by_tier = pd.DataFrame(squares, columns=range(1, bins + 1)).groupby(gene_table(trial)["tier"]).sum()
     shares = by_tier.div(by_tier.sum(axis=1), axis=0).dropna()
     tables = {
         "depth_by_tier": ((shares - even).abs().sum(axis=1) / 2).reset_index(name="value"),
@@ -85,22 +82,22 @@ def variance_imbalance(trial: Trial, bins: Several = 5) -> Measurement:
 
 
 @metric("depth", "lower")
-def false_de(trial: Trial, keep: Share = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
+def false_de(trial: Trial, keep: Fraction = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
     """With half of the cells thinned to 50%, the share of genes that differ between the halves by Welch's test."""
     return _discoveries(welch, *trial.shared(_thinned_halves, keep, cells), fdr)
 
 
 @metric("depth", "lower")
-def false_de_rank(trial: Trial, keep: Share = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
+def false_de_rank(trial: Trial, keep: Fraction = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
     """The same by Wilcoxon's test, which also notices when the values of zeros depend on depth."""
     return _discoveries(wilcoxon, *trial.shared(_thinned_halves, keep, cells), fdr)
 
 
-@metric("depth", "lower", needs_labels=True)
+@metric("depth", "lower", needs="labels")
 def gene_correlation_within_labels(trial: Trial) -> Measurement:
     """The genes' correlation with log depth within each label, free of differences between cell types."""
     rows = []
-    for label, cells in _labelled(trial, EVERY):
+    for label, cells in large_labels(trial.counts.obs, trial.labels):
         # An absent gene is constant under one method and follows depth exactly under another, so none gets it.
         detected = trial.counts.take(cells).profile.detected[trial.z.model.modelled_]
         values = trial.z.values.take(cells, np.flatnonzero(detected >= MIN_CELLS))
@@ -114,12 +111,13 @@ def gene_correlation_within_labels(trial: Trial) -> Measurement:
     return Measurement(value, int(table["cells"].sum()), {"depth_by_label": table})
 
 
-@metric("depth", "lower", needs_labels=True)
+@metric("depth", "lower", needs="labels")
 def leakage_within_labels(trial: Trial, components: Count = COMPONENTS, cells: SampleSize = CELLS) -> Measurement:
     """The leakage that is left once each label's mean is taken from log depth and from the components."""
     scores, chosen = trial.shared(_scores, components, cells)
     columns = np.c_[np.log(trial.counts.depth[chosen]), scores]
-    centred = np.vstack([columns[cells] - columns[cells].mean(axis=0) for _, cells in _labelled(trial, chosen)])
+    labels = large_labels(trial.counts.obs.iloc[chosen], trial.labels)
+    centred = np.vstack([columns[cells] - columns[cells].mean(axis=0) for _, cells in labels])
     if np.abs(centred[:, 0]).max() < 1e-9:
         raise Undefined("within each label, all cells have the same depth")
     return Measurement(_r_squared(centred[:, 1:], centred[:, 0]), len(centred))
@@ -136,13 +134,6 @@ def _correlations(values: Values, target: Floats) -> Floats:
     target = target - target.mean()
     norm = np.sqrt(values.moments.squares * (target @ target))
     return np.divide(values.operator().H @ target, norm, out=np.full(len(norm), np.nan), where=norm > 0)
-
-
-def _gene_table(trial: Trial) -> pd.DataFrame:
-    """The modelled genes, in tiers of equal width in log abundance; tier 1 is the most abundant."""
-    gmean, modelled = trial.counts.profile.gmean, trial.z.model.modelled_
-    tier = TIERS - pd.cut(np.log10(gmean), TIERS, labels=False)
-    return pd.DataFrame({"gene": trial.z.genes.astype(str), "gmean": gmean[modelled], "tier": tier[modelled]})
 
 
 def _scores(trial: Trial, components: int, cells: int | str) -> tuple[Floats, Selection]:
@@ -176,13 +167,3 @@ def _discoveries(
     if not values.moments.squares.any():
         raise Undefined("no gene varies between the cells")
     return Measurement(np.mean(false_discovery_control(test(values, first, second)) <= fdr), values.shape[0])
-
-
-def _labelled(trial: Trial, chosen: Selection) -> list[tuple[str, Ints]]:
-    """Each label that has enough of the chosen cells, and their positions among those."""
-    large = [
-        group for group in Groups.of(trial.counts.obs.iloc[chosen], trial.labels) if len(group[1]) >= SMALLEST_LABEL
-    ]
-    if not large:
-        raise Undefined(f"no label in {trial.labels!r} has {SMALLEST_LABEL} cells")
-    return large

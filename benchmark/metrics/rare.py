@@ -4,20 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.neighbors import NearestNeighbors
 
-from vstbench.datasets.compute import EVERY, Bools, Selection
+from vstbench.datasets.compute import EVERY, Bools, Floats, Selection
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import InputError, Undefined
+from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import Count, OptionalCount, OptionalFold, SampleSize
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.pca import principal_components
 from vstbench.methods.matrix.values import Values
-from vstbench.metrics.base import Measurement, Trial, metric, top_genes
+from vstbench.metrics.base import Measurement, Trial, marked, metric, top_genes
+from vstbench.metrics.embedding import CELLS, nearest
 from vstbench.simulations.planting import FOLD, KINDS, plant
 from vstbench.simulations.population import TRUE_MARKER, TRUE_RARE
-
-CELLS = 10_000
 
 
 class Case(NamedTuple):
@@ -42,7 +40,10 @@ def f1(
 ) -> Measurement:
     """The F1 of a rare population, by each cell's 15 nearest neighbours after variable genes and PCA."""
     cases = trial.shared(_cases, size, fold, genes, cells)
-    return _mean_over_kinds(cases, [_f1(case.values, case.is_rare, components, neighbours) for case in cases])
+    scores = [principal_components(case.values, components).scores for case in cases]
+    return _mean_over_kinds(
+        cases, [vote_f1(own, case.is_rare, neighbours) for own, case in zip(scores, cases, strict=True)]
+    )
 
 
 @metric("rare", "higher")
@@ -73,7 +74,7 @@ def _cases(trial: Trial, size: int | None, fold: float | None, genes: int | None
 
 def _around_the_rare(trial: Trial, cells: int | str) -> Selection:
     """A sample that keeps a known population whole, up to half of the sample: or it might hold none of it."""
-    is_rare = _marked(trial.counts.obs, TRUE_RARE)
+    is_rare = marked(trial.counts.obs, TRUE_RARE)
     if isinstance(cells, str) or cells >= len(is_rare):
         return EVERY
     order = trial.rng("sample").permutation(len(is_rare))
@@ -84,27 +85,16 @@ def _around_the_rare(trial: Trial, cells: int | str) -> Selection:
 def _case(kind: str, counts: Counts, z: Normalised, cells: Selection, genes: int | None) -> Case:
     columns = np.sort(z.variable_columns(top_genes(counts, genes)))
     values = z.values.take(cells, columns)
-    is_marker = _marked(counts.var, TRUE_MARKER)
+    is_marker = marked(counts.var, TRUE_MARKER)
     found = is_marker[z.model.modelled_[columns]].sum()
-    return Case(kind, _marked(counts.obs, TRUE_RARE)[cells], int(is_marker.sum()), int(found), values)
+    return Case(kind, marked(counts.obs, TRUE_RARE)[cells], int(is_marker.sum()), int(found), values)
 
 
-def _marked(table: pd.DataFrame, column: str) -> Bools:
-    if column not in table:
-        return np.zeros(len(table), bool)
-    words = table[column].astype("string").str.lower().fillna("false")
-    if not words.isin(["true", "false", "1", "0", "1.0", "0.0"]).all():
-        raise InputError(f"the column {column!r} must hold True or False")
-    return words.isin(["true", "1", "1.0"]).to_numpy(bool)
-
-
-def _f1(values: Values, is_rare: Bools, components: int, neighbours: int) -> float:
+def vote_f1(scores: Floats, is_rare: Bools, neighbours: int) -> float:
     """Each cell is called by the majority of its neighbours, itself left out."""
     if min(is_rare.sum(), (~is_rare).sum()) <= neighbours // 2 + 1:
         raise Undefined(f"{is_rare.sum()} rare cells of {len(is_rare)} cannot win a vote of {neighbours} neighbours")
-    scores = principal_components(values, components).scores
-    nearest = NearestNeighbors(n_neighbors=neighbours, algorithm="brute").fit(scores).kneighbors(return_distance=False)
-    called = 2 * is_rare[nearest].sum(axis=1) > neighbours
+    called = 2 * is_rare[nearest(scores, neighbours)].sum(axis=1) > neighbours
     return float(2 * (called & is_rare).sum() / (called.sum() + is_rare.sum()))
 
 

@@ -156,12 +156,50 @@ def rare_populations(panel: Panel) -> Figure | None:
     return figure
 
 
+def rare_power(panel: Panel) -> Figure | None:
+    """The F1 of a planted population, by its fold change, its size and the kind of its markers."""
+    if (table := panel.details.get("rare_power")) is None:
+        return None
+    table = table[table["metric"] == table["metric"].iloc[0]]
+    sizes, kinds = table["rare_cells"].unique(), table["kind"].unique()
+    figure = Figure((WIDTH, 0.8 + 1.7 * len(sizes)), layout="constrained")
+    grid = figure.subplots(len(sizes), len(kinds), squeeze=False, sharex=True, sharey=True)
+    for (row, column), axes in np.ndenumerate(grid):
+        _lines(
+            table[(table["rare_cells"] == sizes[row]) & (table["kind"] == kinds[column])], "fold", "value", panel, axes
+        )
+        axes.set(
+            title=f"{kinds[column]} markers, {sizes[row]} cells",
+            xlabel="fold change",
+            ylabel="F1 ↑",
+            ylim=(-0.05, 1.05),
+        )
+        axes.label_outer()
+    folds = table["fold"].unique()
+    grid[0, 0].set_xscale("log")
+    grid[0, 0].set_xticks(folds, [f"{fold:g}" for fold in folds])
+    grid[0, 0].minorticks_off()
+    return _with_legend(figure, panel, table)
+
+
+def variance_by_tier(panel: Panel) -> Figure | None:
+    """The genes' median variance in each tier of abundance. A method that stabilises variance is flat."""
+    if (table := panel.details.get("variance_by_tier")) is None:
+        return None
+    figure, (axes,) = _row_of_axes(1)
+    _lines(table, "tier", "value", panel, axes)
+    axes.set(xlabel="abundance tier (1: most abundant)", ylabel="median variance", yscale="log")
+    return _with_legend(figure, panel, table)
+
+
 FIGURES: tuple[Callable[[Panel], Figure | None], ...] = (
     overview,
     depth_by_tier,
     variance_by_depth,
+    variance_by_tier,
     parameter_stability,
     rare_populations,
+    rare_power,
 )
 
 
@@ -169,6 +207,13 @@ def _look(panel: Panel, method: str) -> dict[str, Any]:
     """A fit for each sample looks like the pooled one, but hollow."""
     pooled = list(dict.fromkeys(name.partition("+per_sample")[0] for name in panel.methods))
     name, per_sample, _ = method.partition("+per_sample")
+    if method in panel.controls:
+        return {
+            "color": "0.6",
+            "marker": "x+1234"[panel.controls.index(method) % 6],
+            "markersize": 6,
+            "markerfacecolor": "0.85",
+        }
     colour, marker = (choices[pooled.index(name) % len(choices)] for choices in (COLOURS, MARKERS))
     return {"color": colour, "marker": marker, "markersize": 4, "markerfacecolor": "white" if per_sample else colour}
 
@@ -191,6 +236,6 @@ def _with_legend(figure: Figure, panel: Panel, table: pd.DataFrame, more: dict[s
     keys = {fill(method, 40): Line2D([], [], **_look(panel, method)) for method in table["method"].unique()} | (
         more or {}
     )
-    figure.set_figheight(max(3, 0.2 * sum(label.count("\n") + 1 for label in keys) + 0.3))
+    figure.set_figheight(max(figure.get_figheight(), 0.2 * sum(label.count("\n") + 1 for label in keys) + 0.3))
     figure.legend(keys.values(), keys, loc="outside right upper", frameon=False)
     return figure

@@ -7,7 +7,7 @@ import pandas as pd
 
 from vstbench.results import Results
 
-ARROWS = {"higher": "↑", "lower": "↓"}
+ARROWS = {"higher": "↑", "lower": "↓", "": ""}
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Panel:
     origin: str
     scores: pd.DataFrame
     details: dict[str, pd.DataFrame]
+    controls: list[str]
 
     @property
     def methods(self) -> list[str]:
@@ -44,7 +45,7 @@ class Panel:
         Planted kinds of rare population follow their metric, as rows of their own. A mean is shown only
         where every replicate has a value: that of the replicates that happened to work would flatter.
         """
-        rows = self.scores.assign(part="")
+        rows = self.scores.assign(part="").fillna({"better": ""})
         if (kinds := self.details.get("rare_by_kind")) is not None:
             kinds = kinds[kinds["kind"] != "known"].rename(columns={"kind": "part"})
             parts = rows.drop(columns=["value", "part"]).merge(kinds[["metric", "part"]].drop_duplicates())
@@ -59,6 +60,7 @@ class Panel:
         table["row"] = table["metric"] + np.where(table["part"] == "", "", ": " + table["part"])
         # Values that are shown as equal rank as equal.
         merit = pd.to_numeric(table["text"], errors="coerce") * np.where(table["better"] == "higher", 1, -1)
+        merit = merit.mask(table["method"].isin(self.controls))  # they anchor a row, and do not compete in it
         by_row = merit.groupby(table["row"])
         # From 0 for the best to 1 for the worst, by rank; a row that is all ties sits in the middle.
         levels = by_row.transform("nunique")
@@ -76,7 +78,8 @@ def panels(results: Results) -> list[Panel]:
     found = []
     for (dataset, origin), scores in results.scores.groupby(["dataset", "origin"], sort=False):
         details = {name: own(table, dataset, origin) for name, table in results.details.items()}
-        found.append(Panel(dataset, origin, scores, {name: table for name, table in details.items() if len(table)}))
+        details = {name: table for name, table in details.items() if len(table)}
+        found.append(Panel(dataset, origin, scores, details, results.provenance["controls"]))
     return found
 
 

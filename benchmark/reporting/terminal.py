@@ -10,6 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from vstbench import catalogue
+from vstbench.catalogue import plug_ins
+from vstbench.catalogue.plug_ins import Broken, Installed
 from vstbench.datasets.errors import listing
 from vstbench.datasets.parameters import parameters
 from vstbench.datasets.public import PUBLIC
@@ -25,7 +27,9 @@ def print_summary(results: Results) -> None:
         table = panel.table()
         for methods in _that_fit(panel.methods, console.width - table["metric"].str.len().max() - 3):
             console.print(_scores(table[table["method"].isin(methods)], methods))
-    console.print("↑ higher is better, ↓ lower is better, * best; n/a: undefined, with the reason in the report.")
+    console.print(
+        "↑ higher is better, ↓ lower is better, * best, controls aside; n/a: undefined, with the reason in the report."
+    )
     if results.scores["sample"].notna().any():
         console.print("Each sample's own scores are in the report and the table.")
     for failure in reasons(results, "failed").itertuples():
@@ -46,6 +50,9 @@ def print_catalogue() -> None:
             for name, s in PUBLIC.items()
         ],
     }
+    kinds = "methods", "metrics", "simulations", "datasets"
+    if found := [(code.name, _of_plug_in(code)) for kind in kinds for code in plug_ins.installed(kind).values()]:
+        sections["Installed plug-ins"] = found
     for title, rows in sections.items():
         table = Table(title, "", box=box.SIMPLE_HEAD, pad_edge=False)
         table.columns[0].no_wrap = True
@@ -64,6 +71,14 @@ def _described(function: Callable[..., Any], skip: int = 0) -> Text:
         p.name if p.default is p.empty else f"{p.name}={p.default}" for p in parameters(function, skip).values()
     ]
     return Text.assemble(catalogue.summary(function), (f"\n[{', '.join(settings)}]" if settings else "", "dim"))
+
+
+def _of_plug_in(code: Installed) -> Text:
+    try:
+        item = code.load()
+    except Broken as error:
+        return Text(f"{code.kind}: {error}", "red")
+    return Text(f"{code.kind}: {catalogue.summary(getattr(item, 'measure', item))}".removesuffix(": "))
 
 
 def _that_fit(methods: list[str], width: int) -> Iterator[list[str]]:

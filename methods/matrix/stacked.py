@@ -44,6 +44,8 @@ class _Stacked(Values):
         if cells is EVERY:
             return replace(self, models=[part.take(genes=genes) for part in self.models])
         part_of, place = self._locations[:, cells]
+        if not len(place):
+            return self.models[0].take(place, genes)
         present, codes = np.unique(part_of, return_inverse=True)
         groups = Groups(list(map(str, present)), codes)
         return stacked(

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from scipy.sparse.linalg import LinearOperator
 
 from vstbench.datasets.compute import EVERY, Floats, Selection, chunks, for_each, in_order, kernel, serial_blas, total
-from vstbench.datasets.errors import InputError
+from vstbench.datasets.errors import BadResult
 from vstbench.methods.matrix.background import Background
 
 DENSE_ENTRIES = 2**18
@@ -164,10 +164,10 @@ class StoredValues(Values):
     @classmethod
     def of(cls, result: Any) -> "StoredValues":
         if result is None:
-            raise InputError("the method returned nothing; it must return a matrix of cells by genes")
+            raise BadResult("the method returned nothing; it must return a matrix of cells by genes")
         matrix = sp.csr_array(result, dtype=np.float64) if sp.issparse(result) else np.asarray(result, np.float64)
         if not np.isfinite(matrix.data if sp.issparse(matrix) else matrix).all():
-            raise InputError("the method returned NaN or infinite values")
+            raise BadResult("the method returned NaN or infinite values")
         return cls(matrix, 2e-7 if getattr(result, "dtype", None) == np.float32 else Values.rounding)
 
     @property

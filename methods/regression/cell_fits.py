@@ -83,14 +83,17 @@ def _by_gene(counts: Counts, design: Design, fit: Callable[[Floats, slice], Gene
 
 
 def _regress(y: Floats, design: Design, alpha: Floats) -> tuple[Floats, Floats]:
-    """The coefficients (batches by terms by genes) and the means. A batch with no counts of a gene has NaN."""
+    """The coefficients (batches by terms by genes) and the means.
+
+    They are NaN where no finite maximum exists: for a gene that a batch lacks, or that a covariate rules out.
+    """
     coefficients, mu = np.empty((len(design.batches), design.regressors.shape[1], len(y))), np.empty_like(y)
     for own, cells in zip(coefficients, design.batches, strict=True):
         x, to_given = _standardised(design.regressors[cells])
         counts, offset = np.ascontiguousarray(y[:, cells]), design.offset[cells]
-        fitted, seen = _newton(counts, x, offset, alpha)
+        fitted, is_finite = _newton(counts, x, offset, alpha)
         mu[:, cells] = np.exp(np.maximum(fitted @ x.T + offset, -100))
-        own[:] = np.where(seen, to_given @ fitted.T, np.nan)
+        own[:] = np.where(is_finite, to_given @ fitted.T, np.nan)
     return coefficients, mu
 
 
@@ -107,7 +110,9 @@ def _newton(y: Floats, x: Floats, offset: Floats, alpha: Floats) -> tuple[Floats
         reach = np.maximum(np.abs(step @ x.T).max(axis=1), 1e-300)
         fitted[active] += step * (np.log1p(reach) / reach)[:, None]
         active = active[reach > 1e-3]  # the error that remains is about its square
-    return fitted, totals > 0
+    is_finite = totals > 0
+    is_finite[active] = False
+    return fitted, is_finite
 
 
 def _leverages(weight: Floats, design: Design) -> Floats:

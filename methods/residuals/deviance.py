@@ -30,7 +30,9 @@ class DevianceResiduals(DenseFormula):
         y, mu = block.data.astype(np.float64), block.spread(np.exp(self.log_depth[rows])) * self.share[block.indices]
         gap = y - mu
         rest = gap if self.theta == np.inf else (y + self.theta) * np.log1p(gap / (mu + self.theta))
-        return np.copysign(np.sqrt(2 * np.maximum(y * np.log1p(gap / mu) - rest, 0)), gap), self._of_zeros(mu)
+        return np.copysign(
+            np.sqrt(2 * np.maximum(y * np.log1p(np.maximum(gap / mu, 2**-53 - 1)) - rest, 0)), gap
+        ), self._of_zeros(mu)
 
     def _of_zeros(self, mu: Floats) -> Floats:
         return -np.sqrt(2 * mu if self.theta == np.inf else 2 * self.theta * np.log1p(mu / self.theta))

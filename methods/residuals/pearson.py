@@ -5,6 +5,7 @@ import numpy as np
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError
 from vstbench.datasets.parameters import Count, OptionalUnbounded, Overdispersion, Unbounded
+from vstbench.methods.claims import EQUIVARIANT, STABLE
 from vstbench.methods.regression.gene_fits import fit_shares, fit_slope_model
 from vstbench.methods.residuals.base import ResidualMethod
 from vstbench.methods.residuals.formula import LN10
@@ -18,6 +19,11 @@ class Pearson(ResidualMethod):
     def __init__(self, theta: Unbounded = 100, clip: OptionalUnbounded = None) -> None:
         self.theta = theta
         self.clip = clip
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """The check's null has a theta of 100."""
+        return (EQUIVARIANT, STABLE) if self.theta == 100 and self.clip is None else (EQUIVARIANT,)
 
     def learn(self, counts: Counts) -> None:
         self.modelled_ = np.flatnonzero(counts.gene_totals)
@@ -36,6 +42,10 @@ class PearsonFitted(ResidualMethod):
         self.alpha = alpha
         self.clip = clip
 
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return (STABLE,) if self.alpha == "trend" else ()
+
     def learn(self, counts: Counts) -> None:
         self.modelled_ = np.flatnonzero(counts.gene_totals)
         alpha, shares = fit_shares(counts, self.modelled_, self.alpha)
@@ -48,6 +58,7 @@ class NBResiduals(ResidualMethod):
     """Pearson residuals of each gene's own negative-binomial regression on depth: sctransform v1 unregularised."""
 
     name = "nb_residuals"
+    smallest = (5, 2)
 
     def __init__(self, min_cells: Count = 5, clip: OptionalUnbounded = None) -> None:
         self.min_cells = min_cells

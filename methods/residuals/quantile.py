@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
-from scipy.stats import nbinom
+from scipy.stats import nbinom, poisson
 
 from vstbench.datasets import hashing
 from vstbench.datasets.blocks import Block
@@ -76,11 +76,14 @@ def _log_zero(mu: Floats, theta: Floats) -> Floats:
 
 def _from_tails(y: Floats, mu: Floats, theta: Floats, uniform: Floats) -> Floats:
     """In logs, from the nearer tail, which keeps its digits however far out the count is."""
-    success = theta / (theta + mu)
-    mass = nbinom.logpmf(y, theta, success)
-    with np.errstate(divide="ignore"):
-        lower = np.logaddexp(nbinom.logcdf(y - 1, theta, success), mass + np.log(uniform))
-        upper = np.logaddexp(nbinom.logsf(y, theta, success), mass + np.log1p(-uniform))
+    lower, upper, is_poisson = np.empty(len(y)), np.empty(len(y)), (theta >= POISSON_THETA) | (theta > 1e12 * mu)
+    for own, law, shape in (is_poisson, poisson, [mu]), (~is_poisson, nbinom, [theta, theta / (theta + mu)]):
+        if own.any():
+            count, *parameters = (array[own] for array in (y, *shape))
+            mass = law.logpmf(count, *parameters)
+            with np.errstate(divide="ignore"):
+                lower[own] = np.logaddexp(np.log(law.cdf(count - 1, *parameters)), mass + np.log(uniform[own]))
+                upper[own] = np.logaddexp(np.log(law.sf(count, *parameters)), mass + np.log1p(-uniform[own]))
     return np.where(lower < upper, 1, -1) * ndtri_exp(np.minimum(lower, upper))
 
 

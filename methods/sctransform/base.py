@@ -34,6 +34,8 @@ FEWEST_SAMPLED = 200  # of a batch's cells
 
 
 class SCTransform(ResidualMethod):
+    smallest = (2, FEWEST_GENES)
+
     def __init__(
         self,
         n_genes: SampleSize = 2000,
@@ -58,10 +60,15 @@ class SCTransform(ResidualMethod):
     def covariate_columns(self) -> list[str]:
         return self.covariates_
 
+    def columns_used(self, counts: Counts) -> list[str]:
+        regressors = Regressors.of(counts, covariate_names(self.covariates, counts.obs), self.batch)
+        return [*regressors.covariates, *([] if self.batch is None else [str(self.batch)])]
+
     def learn(self, counts: Counts) -> None:
         counts.require_whole(f"{self.name} fits a model")
         self.covariates_ = covariate_names(self.covariates, counts.obs)
         regressors = Regressors.of(counts, self.covariates_, self.batch)
+        regressors.refuse_extremes()
         self.batches_, self.typical_ = regressors.batches.names, np.median(regressors.matrix, axis=0)
         self.modelled_ = counts.detected_in(self.min_cells)
         self.gmean_ = counts.profile.gmean[self.modelled_]
@@ -141,7 +148,7 @@ class SCTransform(ResidualMethod):
             batches, self.raw_coefficients_[..., kept], self.coefficients_, strict=True
         ):
             within = counts.take(cells if len(cells) < counts.n_cells else EVERY).profile.gmean[self.modelled_]
-            # A gene that a batch never shows has no estimate there, and takes the trend of the rarest that have.
+            # A gene without a finite estimate takes the trend of those that have one.
             seen = ~np.isnan(raw[0])
             self._require_genes(gmean[kept][seen])
             with np.errstate(divide="ignore"):

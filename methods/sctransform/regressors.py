@@ -12,6 +12,8 @@ from vstbench.datasets.errors import InputError, listing
 from vstbench.datasets.groups import Groups, column_of
 from vstbench.methods.residuals.formula import depth_regressors
 
+MANY_CELLS = 50
+
 
 class Regressors(NamedTuple):
     #: For each cell: 1, `log10(depth)`, and the covariates.
@@ -30,6 +32,15 @@ class Regressors(NamedTuple):
 
     def take(self, cells: Selection) -> "Regressors":
         return Regressors(self.matrix[cells], self.covariates, Groups(self.batches.names, self.batches.codes[cells]))
+
+    def refuse_extremes(self) -> None:
+        """The slopes are shared between genes, so they cannot fit a cell that is far beyond all others."""
+        for name, values in zip(self.covariates, self.matrix.T[2:], strict=True):
+            squares = np.square(values - values.mean())
+            if len(values) >= MANY_CELLS and squares.max() > squares.sum() / 2:
+                raise InputError(
+                    f"one cell's {values[squares.argmax()]:g} makes most of the variance of {name!r}; clip it"
+                )
 
     def require_estimable(self, slope: bool) -> None:
         """Refuse a term that those before it already determine; `slope` says whether depth's is fitted."""

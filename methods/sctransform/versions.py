@@ -13,6 +13,7 @@ from vstbench.datasets.parameters import (
     Positive,
     SampleSize,
 )
+from vstbench.methods.claims import STABLE
 from vstbench.methods.regression.cell_fits import Design, fit_cox_reid, fit_poisson_then_theta
 from vstbench.methods.regression.gene_fits import GeneFits, fit_offset_model, fit_slope_model
 from vstbench.methods.residuals.formula import LN10
@@ -24,6 +25,7 @@ class SCTransformV1(SCTransform):
     """sctransform v1 (Hafemeister and Satija 2019): each gene has its own slope on depth."""
 
     name = "sctransform_v1"
+    claims = (STABLE,)
 
     def _fit_genes(self, sample: Counts, genes: Ints, regressors: Regressors, counts: Counts) -> GeneFits:
         if regressors.is_depth_alone:

@@ -15,6 +15,8 @@ class Step(Method):
     """A change to another method's values. A subclass with a `name` has a base of its own choosing."""
 
     step: ClassVar[str]
+    #: Those of the base's claims that still hold after it.
+    keeps: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, base: Method) -> None:
         self.base = base
@@ -25,7 +27,7 @@ class Step(Method):
     def learn_from(self, z: Normalised) -> None:
         """Fit the step, on the base's values."""
 
-    def change(self, values: Values) -> Values:
+    def change(self, values: Values, counts: Counts) -> Values:
         return values
 
     def learn(self, counts: Counts) -> None:
@@ -34,10 +36,22 @@ class Step(Method):
         self.learn_from(z)
 
     def apply(self, counts: Counts) -> Values:
-        return self.change(self.base_.transform(counts).values.take(genes=self._columns))
+        return self.change(self.base_.transform(counts).values.take(genes=self._columns), counts)
 
     def corrected(self, counts: Counts, depth: float | None) -> Values:
         return self.base_.corrected(counts, depth).take(genes=self._columns)
+
+    def rank(self, z: Normalised, by: str | None) -> Floats:
+        """A choice of genes that a step has made stands through those that follow."""
+        return self.base_rankings(z, by) if self.chooses_genes else super().rank(z, by)
+
+    @property
+    def chooses_genes(self) -> bool:
+        """Whether the genes are ranked by anything but the variance of these values."""
+        return isinstance(self.base_, Step) and self.base_.chooses_genes
+
+    def columns_used(self, counts: Counts) -> list[str]:
+        return self.make_base().columns_used(counts)
 
     def base_rankings(self, z: Normalised, by: str | None) -> Floats:
         return self.base_.transform(z.counts).rankings(by)[:, self._columns]
@@ -48,6 +62,18 @@ class Step(Method):
     @property
     def residual(self) -> bool:
         return self.make_base().residual
+
+    @property
+    def is_control(self) -> bool:
+        return self.make_base().is_control
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return tuple(claim for claim in self.make_base().claims if claim in self.keeps)
+
+    @property
+    def smallest(self) -> tuple[int, int]:
+        return self.make_base().smallest
 
     @property
     def covariate_columns(self) -> list[str]:

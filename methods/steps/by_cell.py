@@ -3,9 +3,11 @@
 import numpy as np
 
 from vstbench.datasets.compute import Floats
+from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import OptionalPositive, Target
 from vstbench.methods.base import Method
+from vstbench.methods.claims import DEPTH, EQUIVARIANT, ORDER, ZEROS
 from vstbench.methods.log1p import Log1p, Log1pRaw
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.rescaling import rescaled
@@ -13,28 +15,40 @@ from vstbench.methods.matrix.values import Values
 from vstbench.methods.steps.base import Step
 
 
-class Centre(Step):
+class _ByCell(Step):
+    def learn_from(self, z: Normalised) -> None:
+        self.means_ = z.values.operator().H @ np.full(len(z), 1 / len(z))
+
+    def _sums(self, values: Values, counts: Counts) -> Floats:
+        """Each cell's. Genes that a projected cell lacks add what they did in the fit."""
+        absent = counts.absent[self.modelled_]
+        sums = values.operator() @ (~absent).astype(float)
+        if absent.any() and (self.means_ >= 0).all():
+            return sums * (self.means_.sum() / self.means_[~absent].sum())
+        return sums + self.means_[absent].sum()
+
+
+class Centre(_ByCell):
     """Less each cell's mean over genes."""
 
     step = "centre"
+    keeps = (ORDER, DEPTH, EQUIVARIANT)
 
-    def change(self, values: Values) -> Values:
-        return rescaled(values, cell_centre=_cell_sums(values) / values.shape[1])
+    def change(self, values: Values, counts: Counts) -> Values:
+        return rescaled(values, cell_centre=self._sums(values, counts) / values.shape[1])
 
 
-class Size(Step):
+class Size(_ByCell):
     """Size normalisation: each cell is scaled so that its values have the same sum."""
 
     step = "size"
+    keeps = (ORDER, ZEROS, DEPTH, EQUIVARIANT)
 
-    def learn_from(self, z: Normalised) -> None:
-        self.total_ = float(_cell_sums(z.values).mean())
-
-    def change(self, values: Values) -> Values:
-        sums, size = _cell_sums(values), np.abs(values.moments.mean).sum() + np.sqrt(values.moments.variance).sum()
-        if min(sums.min(), self.total_) <= 1e-9 * size:
+    def change(self, values: Values, counts: Counts) -> Values:
+        sums, total = self._sums(values, counts), self.means_.sum()
+        if total <= 1e-9 * np.abs(self.means_).sum() or sums.min() <= 0:
             raise Undefined(f"+size divides by the sum of a cell's values, which {self.base_.spec} leaves at 0 or less")
-        return rescaled(values, cell_weight=self.total_ / sums)
+        return rescaled(values, cell_weight=total / sums)
 
 
 class PFlogPF(Centre):
@@ -71,7 +85,3 @@ class PFlog(Centre):
 
     def make_base(self) -> Method:
         return Log1pRaw(self.alpha)
-
-
-def _cell_sums(values: Values) -> Floats:
-    return values.operator() @ np.ones(values.shape[1])

@@ -3,21 +3,25 @@
 import numpy as np
 
 from vstbench.datasets.compute import Floats
+from vstbench.datasets.counts import Counts
 from vstbench.datasets.parameters import Target, Unbounded
 from vstbench.methods.base import Method
+from vstbench.methods.claims import DEPTH, EQUIVARIANT, STABLE, ZEROS
 from vstbench.methods.log1p import Log1p
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.rescaling import rescaled
 from vstbench.methods.matrix.values import Values
 from vstbench.methods.steps.base import Step
-from vstbench.methods.trends.technical import technical_variance
+from vstbench.methods.trends.technical import FEWEST_GENES, technical_variance
 
 
 class ZScore(Step):
     """Each gene's z-score; variable genes are ranked before the scaling."""
 
     step = "zscore"
+    keeps = (DEPTH, EQUIVARIANT)
     gene_parameters = ("mean", "sd")
+    chooses_genes = True
 
     def __init__(self, base: Method, clip: Unbounded = np.inf) -> None:
         self.base = base
@@ -27,26 +31,29 @@ class ZScore(Step):
     def residual(self) -> bool:
         return False
 
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return (*super().claims, STABLE) if self.clip == np.inf else super().claims
+
     def learn_from(self, z: Normalised) -> None:
         self.mean_, self.sd_ = z.values.moments.mean, np.sqrt(z.values.moments.variance)
 
-    def change(self, values: Values) -> Values:
+    def change(self, values: Values, counts: Counts) -> Values:
         return rescaled(values, gene_centre=self.mean_, gene_weight=_ratio(1, self.sd_), clip=self.clip)
-
-    def rank(self, z: Normalised, by: str | None) -> Floats:
-        return self.base_rankings(z, by)
 
 
 class Technical(Step):
     """Each gene over the SD of its technical noise, which is the trend of variance against mean."""
 
     step = "technical"
+    keeps = (ZEROS, DEPTH)
+    smallest = (2, FEWEST_GENES)
     gene_parameters = ("weight",)
 
     def learn_from(self, z: Normalised) -> None:
         self.weight_ = np.sqrt(_ratio(1, technical_variance(z.values.moments)))
 
-    def change(self, values: Values) -> Values:
+    def change(self, values: Values, counts: Counts) -> Values:
         return rescaled(values, gene_weight=self.weight_)
 
 

@@ -14,6 +14,7 @@ from vstbench.datasets.errors import InputError, listing
 from vstbench.datasets.groups import Groups
 from vstbench.datasets.parameters import Column
 from vstbench.methods.base import Method
+from vstbench.methods.claims import DEPTH, ORDER, ZEROS
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.stacked import stacked
 from vstbench.methods.matrix.values import Values
@@ -27,6 +28,8 @@ class PerSample(Step):
     """One fit for each sample in `column`, over the genes that all of them model."""
 
     step = "per_sample"
+    chooses_genes = True
+    keeps = (ORDER, ZEROS, DEPTH)
 
     def __init__(self, base: Method, column: Column = "sample") -> None:
         self.base = base
@@ -35,6 +38,10 @@ class PerSample(Step):
     @property
     def covariate_columns(self) -> list[str]:
         return next(iter(self.models_.values())).covariate_columns
+
+    def columns_used(self, counts: Counts) -> list[str]:
+        Groups.complete(counts.obs, self.column, "sample")
+        return [str(self.column), *super().columns_used(counts)]
 
     def learn(self, counts: Counts) -> None:
         samples, self.models_ = Groups.complete(counts.obs, self.column, "sample", MIN_CELLS), dict[str, Method]()
@@ -102,8 +109,12 @@ def per_sample(method: Method, column: str) -> Method:
     steps = [method]
     while isinstance(step := steps[-1], Step) and "base" in step.get_params(deep=False):
         steps.append(step.base)
-    if any(isinstance(step, PerSample) for step in steps):
+    if columns := [str(step.column) for step in steps if isinstance(step, PerSample)]:
+        if columns != [str(column)]:
+            raise InputError(f"{method.spec} is already fitted by {columns[0]!r}, and cannot also be by {column!r}")
         return method
+    if str(getattr(steps[-1], "batch", None)) == str(column):
+        raise InputError(f"{method.spec} is one fit across the samples in {column!r}, not one for each: add --pooled")
     if not any(isinstance(step, HVG) for step in steps):
         return PerSample(method, column)
     settings = method.get_params(deep=False).items()

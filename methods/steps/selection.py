@@ -1,11 +1,15 @@
 """Steps that choose genes."""
 
+from typing import ClassVar
+
 import numpy as np
 from sklearn.base import clone
 
 from vstbench.datasets.compute import Floats
+from vstbench.datasets.counts import Counts
 from vstbench.datasets.parameters import Count, Target
 from vstbench.methods.base import Method
+from vstbench.methods.claims import CLAIMS, DEPTH, ORDER, ZEROS
 from vstbench.methods.log1p import Log1p
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.ranking import top_of_each
@@ -17,10 +21,19 @@ class Genes(Step):
     """The same values, but the variable genes are those of `by`: variance, residual, vst, trend or another method."""
 
     step = "genes"
+    keeps: ClassVar[tuple[str, ...]] = CLAIMS
+    chooses_genes = True
 
     def __init__(self, base: Method, by: Method | str | None) -> None:
         self.base = base
         self.by = by
+
+    @property
+    def covariate_columns(self) -> list[str]:
+        return super().covariate_columns + getattr(self.by_, "covariate_columns", [])
+
+    def columns_used(self, counts: Counts) -> list[str]:
+        return super().columns_used(counts) + (self.by.columns_used(counts) if isinstance(self.by, Method) else [])
 
     def learn_from(self, z: Normalised) -> None:
         self.by_ = clone(self.by).fit(z.counts) if isinstance(self.by, Method) else self.by
@@ -38,6 +51,7 @@ class HVG(Genes):
     """Only the `n` most variable genes; `by` is as for +genes."""
 
     step = "hvg"
+    keeps = (ORDER, ZEROS, DEPTH)
 
     def __init__(self, base: Method, n: Count = 1000, by: Method | str | None = None) -> None:
         super().__init__(base, by)

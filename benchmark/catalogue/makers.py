@@ -1,0 +1,109 @@
+"""Data that code makes: simulations, and plug-ins' data sets."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from anndata import AnnData
+
+from vstbench import catalogue
+from vstbench.catalogue import plug_ins
+from vstbench.catalogue.plug_ins import Broken
+from vstbench.datasets import specs
+from vstbench.datasets.blocks import Block, MemoryStore
+from vstbench.datasets.checks import as_counts
+from vstbench.datasets.compute import in_order
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import InputError, one_line, unknown
+from vstbench.datasets.parameters import at_least, check_arguments, parameters
+from vstbench.datasets.public import PUBLIC
+from vstbench.datasets.readers import NAME_KEY, Input, annotations, holds_counts
+from vstbench.datasets.seeds import generator
+from vstbench.datasets.truth import Truth
+from vstbench.simulations.population import Population
+
+
+class Maker(NamedTuple):
+    """A function and its parameters, as they can be sent to a worker. One that starts with `rng` is a simulation."""
+
+    label: str
+    name: str
+    #: A built-in simulation's name, a plug-in, or a function.
+    code: Any
+    arguments: dict[str, Any]
+
+    @classmethod
+    def of(cls, data: Any, /, **more: Any) -> "Maker":
+        if callable(data):
+            label = name = getattr(data, "__name__", "data")
+            code, arguments = data, dict[str, Any]()
+        else:
+            label, (name, arguments) = data.strip(), specs.parse(data)
+            code = plug_ins.in_file(name) or catalogue.named("simulation", name, _named_code())
+            name = code if isinstance(code, str) else code.name
+        shown = {key: value for key, value in more.items() if np.isscalar(value)}
+        return cls(specs.spell(label, shown).replace("][", ","), name, code, arguments | more)
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        function = (
+            catalogue.simulations()[self.code].design if isinstance(self.code, str) else plug_ins.loaded(self.code)
+        )
+        if not callable(function):
+            raise InputError(f"{self.label} is not a function that returns counts")
+        return function
+
+    @property
+    def is_simulation(self) -> bool:
+        return list(parameters(self.function))[:1] == ["rng"]
+
+    def make(self, seed: int, replicate: int = 0) -> Input:
+        adata, made = self._call(seed, replicate)
+        if isinstance(made, Counts):
+            return Input(adata, made)
+        return Input(adata, Counts(MemoryStore.of(made), adata.obs, adata.var, stored_truth=Truth.of(adata)))
+
+    def stream(self, seed: int) -> tuple[AnnData, Iterator[Block]]:
+        """Annotations, with an `X` only if a plug-in gave one, and counts that are drawn as they are asked for."""
+        adata, made = self._call(seed, 0)
+        return adata, in_order(made.rows, made.blocks) if isinstance(made, Counts) else made
+
+    def _call(self, seed: int, replicate: int) -> tuple[AnnData, Counts | Iterator[Block]]:
+        at_least(0).check("seed", seed)
+        rng = [generator(seed, replicate, "simulation", self.name)] if self.is_simulation else []
+        check_arguments(self.name, self.function, self.arguments, skip=len(rng))
+        made: Counts | Iterator[Block]
+        try:
+            if isinstance(result := self.function(*rng, **self.arguments), Population):
+                adata, made = result.annotations(), result.blocks(*rng)
+            else:
+                made = as_counts(result)
+                adata = result.to_memory(copy=True) if isinstance(result, AnnData) else annotations(made)
+        except (Exception, SystemExit) as error:
+            if isinstance(self.code, str):
+                raise
+            raise Broken(f"{self.label} gave no counts ({one_line(error)})") from error
+        adata.uns.update({NAME_KEY: self.label, **({"seed": seed} if rng else {})})
+        return adata, made
+
+
+def is_made(data: Any) -> bool:
+    """Whether this names code. A bare word that names nothing at all is refused, with the choices."""
+    if not isinstance(data, str) or data in PUBLIC or holds_counts(data):
+        return callable(data)
+    name = data.partition("[")[0].strip()
+    if (
+        name.lower() in catalogue.simulations()
+        or name.lower().rsplit(":", 1)[0].endswith(".py")
+        or name.lower() in _named_code()
+    ):
+        return True
+    if name.isidentifier() and not os.path.exists(data):  # noqa: PTH110  # Path's raises on a long name
+        raise unknown("file, public data set or simulation", name, [*PUBLIC, *_named_code()])
+    return False
+
+
+def _named_code() -> dict[str, Any]:
+    built_in = {name: name for name in catalogue.simulations()}
+    return built_in | plug_ins.installed("datasets") | plug_ins.installed("simulations") | built_in

@@ -1,0 +1,72 @@
+"""How much of what a simulation put in comes out?"""
+
+import numpy as np
+
+from vstbench.datasets.compute import Bools, Ints, chunks, in_order
+from vstbench.datasets.errors import Undefined
+from vstbench.datasets.parameters import Count, GeneCount, OptionalCount, SampleSize
+from vstbench.metrics.base import Measurement, Trial, marked, metric, top_genes
+from vstbench.metrics.embedding import CELLS, COMPONENTS, embedded_sample, how_many, nearest
+from vstbench.simulations.population import TRUE_MARKER
+
+DISTANCES = 2**22
+
+
+@metric("truth", "higher", needs="truth")
+def neighbours(
+    trial: Trial,
+    genes: GeneCount = None,
+    components: Count = COMPONENTS,
+    neighbours: OptionalCount = None,
+    cells: SampleSize = CELLS,
+) -> Measurement:
+    """The share of a cell's 50 neighbours that are as near in true log expression as its 50 true ones."""
+    if trial.counts.truth is None or not np.ptp(trial.counts.truth.states):
+        raise Undefined("it needs a simulation whose cells differ in their true expression")
+    counts, scores = trial.shared(embedded_sample, cells, genes, components)
+    found = nearest(scores, k := how_many(neighbours, counts.n_cells))
+    assert counts.truth is not None
+    states, state_of = np.unique(counts.truth.states, return_inverse=True)
+    logs = counts.truth.logs(states)
+    logs -= logs.mean(axis=0)
+    lengths = np.einsum("ij,ij->i", logs, logs)
+
+    def hits(rows: slice) -> int:
+        distances = (lengths - 2 * logs[state_of[rows]] @ logs.T)[:, state_of]  # less the row's own length
+        radius = np.partition(distances, k)[:, k, None]  # the nearest of all is the cell itself
+        return int(np.sum(np.take_along_axis(distances, found[rows], axis=1) <= radius))
+
+    return Measurement(sum(in_order(hits, chunks(len(found), DISTANCES // len(found)))) / found.size, len(found))
+
+
+@metric("truth", "higher", needs="truth")
+def hvg_precision(trial: Trial, genes: OptionalCount = None) -> Measurement:
+    """In a panel of true markers and other genes of equal abundance, the share of the variable genes that is true."""
+    panel, is_true = trial.shared(_matched_panel)
+    chosen = np.isin(panel, trial.z.model.modelled_[trial.z.variable_columns(top_genes(trial.counts, genes))])
+    if not chosen.any():
+        raise Undefined("neither a marker nor a matched gene is among the variable genes")
+    return Measurement(is_true[chosen].mean())
+
+
+@metric("truth", "higher", needs="truth")
+def hvg_recall(trial: Trial) -> Measurement:
+    """The share of the true markers that rank in the more variable half of that same panel."""
+    panel, is_true = trial.shared(_matched_panel)
+    scores = np.nan_to_num(trial.z.gene_scores().to_numpy()[panel], nan=-np.inf)
+    if np.isclose(scores, scores[0], rtol=1e-6, atol=0).all():
+        raise Undefined("every gene of the panel has the same variance")
+    order = np.lexsort([trial.rng("ties").random(len(panel)), -scores])
+    return Measurement(is_true[order[: is_true.sum()]].mean())
+
+
+def _matched_panel(trial: Trial) -> tuple[Ints, Bools]:
+    """The markers, and for each the free gene that is nearest in abundance: so choosing by abundance scores a half."""
+    is_marker, abundance = marked(trial.counts.var, TRUE_MARKER), np.log(trial.counts.profile.mean)
+    if not 0 < 2 * is_marker.sum() <= len(is_marker):
+        raise Undefined(f"it needs true markers in var[{TRUE_MARKER!r}], and at least as many other genes")
+    markers, is_free, matched = np.flatnonzero(is_marker), ~is_marker, []
+    for marker in trial.rng("matching").permutation(markers):
+        matched.append(gene := np.where(is_free, np.abs(abundance - abundance[marker]), np.inf).argmin())
+        is_free[gene] = False
+    return np.r_[markers, matched], np.arange(2 * len(markers)) < len(markers)

@@ -1,0 +1,43 @@
+"""The one statistical check: is the variance on null data the same at every abundance?"""
+
+import numpy as np
+from scipy.stats import t
+
+from vstbench.datasets.compute import Ints
+from vstbench.datasets.seeds import generator
+from vstbench.testing.properties import Violation
+from vstbench.testing.subjects import Subject
+
+CELLS, TIERS, TIER_GENES = 1000, 4, 60
+LOG10_MEANS = (-1, 2)
+THETA = 100
+MARGIN = 1.5
+FALSE_ALARMS = 0.001
+
+
+def null_counts(seed: int) -> Ints:
+    """Genes in order of tier. Those of a tier are drawn alike, which the test relies on."""
+    rng = generator(seed, "null variance")
+    position = (np.repeat(np.arange(TIERS), TIER_GENES) + rng.random(TIERS * TIER_GENES)) / TIERS
+    mean = np.outer(rng.lognormal(-0.125, 0.5, CELLS), 10 ** np.interp(position, (0, 1), LOG10_MEANS))
+    return rng.negative_binomial(THETA, THETA / (THETA + mean))
+
+
+def stable_variance(subject: Subject, counts: Ints, false_alarms: float = FALSE_ALARMS) -> Violation | None:
+    """On null data, no tier of abundance has over 1.5 times the variance of another; 0.1% false alarms."""
+    values, modelled, _ = subject.values(counts)
+    variances = np.ma.masked_where(~modelled, values.var(axis=0, ddof=1)).reshape(TIERS, TIER_GENES)
+    if not (variances.filled(1) > 0).all() or (genes := variances.count(axis=1)).min() < 2:
+        return Violation("on null data, some genes have no variance, or a whole tier has no values")
+    logs = np.ma.log(variances)
+    means, errors = logs.mean(axis=1).data, logs.var(axis=1, ddof=1).data / genes
+    # A one-sided t bound for each ordered pair of tiers, with Bonferroni's correction.
+    quantile = t.isf(false_alarms / (TIERS * (TIERS - 1)), genes.min() - 1)
+    if (means[:, None] - means - quantile * np.sqrt(errors[:, None] + errors)).max() <= np.log(MARGIN):
+        return None
+    edges = 10 ** np.linspace(*LOG10_MEANS, TIERS + 1)
+    tiers = (
+        f"{np.exp(mean):.3g} at means of {low:.2g} to {high:.3g}"
+        for mean, low, high in zip(means, edges, edges[1:], strict=False)
+    )
+    return Violation(f"on null data, the variance is {', '.join(tiers)}")

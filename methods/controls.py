@@ -1,0 +1,128 @@
+"""Methods that are wrong, or right, on purpose. They show what a metric's scores mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from vstbench.datasets import hashing
+from vstbench.datasets.compute import Floats, Ints, Selection
+from vstbench.datasets.counts import Counts
+from vstbench.datasets.errors import Undefined
+from vstbench.datasets.parameters import Fraction, OptionalSeed, Positive
+from vstbench.datasets.seeds import generator
+from vstbench.datasets.truth import Truth
+from vstbench.methods.base import Method
+from vstbench.methods.log1p import Log1p, ShiftedLog
+from vstbench.methods.matrix.formula import FormulaValues
+from vstbench.methods.matrix.low_rank import LowRank
+from vstbench.methods.matrix.values import Values
+
+
+class Control(Method):
+    @property
+    def is_control(self) -> bool:
+        return True
+
+
+class Constant(Control):
+    """A control: every value is 1."""
+
+    name = "constant"
+
+    def apply(self, counts: Counts) -> Values:
+        return LowRank(np.ones((counts.n_cells, 1)), np.ones((counts.n_genes, 1)))
+
+
+class _Random(Control, Log1p):
+    def __init__(self, share: Fraction = 1, seed: OptionalSeed = None) -> None:
+        super().__init__()
+        self.share = share
+        self.seed = seed
+
+    def _rng(self, counts: Counts) -> np.random.Generator:
+        """Other counts get other draws, or the noise would be as stable as a signal."""
+        return generator(self.seed or 0, self.name, counts.digest)
+
+
+class Noise(_Random):
+    """A control: standard normal noise; with a `share` under 1, the rest is log1p."""
+
+    name = "noise"
+
+    def apply(self, counts: Counts) -> Values:
+        cell_keys, gene_keys = np.split(
+            self._rng(counts).integers(2**64, size=sum(counts.shape), dtype=np.uint64), [counts.n_cells]
+        )
+        return _Noisy(super().apply(counts), cell_keys, gene_keys, self.share)
+
+
+class Shuffled(_Random):
+    """A control: log1p, with a `share` of the cells given one another's values."""
+
+    name = "shuffled"
+
+    def apply(self, counts: Counts) -> Values:
+        order = np.arange(counts.n_cells)
+        moved = self._rng(counts).permutation(counts.n_cells)[: round(self.share * counts.n_cells)]
+        order[moved] = np.roll(moved, 1)
+        return super().apply(counts).take(order)
+
+
+class Leaky(Control, Log1p):
+    """A control: log1p, with depth to the power `strength` put back into the scaled counts."""
+
+    name = "leaky"
+
+    def __init__(self, strength: Positive = 1) -> None:
+        super().__init__()
+        self.strength = strength
+
+    def apply(self, counts: Counts) -> Values:
+        return FormulaValues(counts, ShiftedLog(self.scale(counts) ** (1 - self.strength)))
+
+
+class TrueExpression(Control):
+    """A control: in a simulation, the log of each gene's true share of the cell."""
+
+    name = "truth"
+
+    def apply(self, counts: Counts) -> Values:
+        if counts.truth is None:
+            raise Undefined("the true expression of these counts is not known")
+        return _TrueValues(counts.truth)
+
+
+@dataclass(frozen=True, eq=False)
+class _Noisy(Values):
+    base: Values
+    cell_keys: Ints
+    gene_keys: Ints
+    share: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.base.shape
+
+    def rows(self, rows: slice) -> Floats:
+        noise = ndtri(hashing.uniform_grid(self.cell_keys[rows], self.gene_keys))
+        return noise if self.share == 1 else self.share * noise + (1 - self.share) * self.base.rows(rows)
+
+    def _take(self, cells: Selection, genes: Selection) -> Values:
+        return _Noisy(self.base.take(cells, genes), self.cell_keys[cells], self.gene_keys[genes], self.share)
+
+
+@dataclass(frozen=True, eq=False)
+class _TrueValues(Values):
+    truth: Truth
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.truth.states), len(self.truth.columns)
+
+    def rows(self, rows: slice) -> Floats:
+        states, places = np.unique(self.truth.states[rows], return_inverse=True)
+        return self.truth.logs(states)[places]
+
+    def _take(self, cells: Selection, genes: Selection) -> Values:
+        return _TrueValues(self.truth.take(cells, genes))

@@ -1,0 +1,66 @@
+"""Cells that differ continuously, so that each has true neighbours (Ahlmann-Eltze and Huber 2023)."""
+
+import numpy as np
+import pandas as pd
+
+from vstbench.datasets.compute import Floats, Ints
+from vstbench.datasets.errors import InputError
+from vstbench.datasets.parameters import Positive, Several, Spread, Unbounded
+from vstbench.simulations.designs import abundances, depths
+from vstbench.simulations.population import Population, Simulation
+
+LARGEST = 2**28  # cells times genes: the truth is dense
+MEAN_VARIANCE = 2
+
+
+@Simulation
+def random_walk(
+    rng: np.random.Generator,
+    cells: Several = 2000,
+    genes: Several = 5000,
+    depth: Positive = 2500,
+    depth_sd: Spread = 0.5,
+    theta: Unbounded = 100,
+    branch: Several = 13,
+) -> Population:
+    """Each cell is a random step from the last; every `branch` cells, from any earlier one."""
+    latent = _noise(rng, cells, genes)
+    for cell in range(1, cells):
+        latent[cell] += latent[cell - 1 if (cell + 1) % branch else rng.integers(cell)]
+    return _expressing(rng, latent, np.zeros(cells, int), depths(rng, cells, depth, depth_sd), theta)
+
+
+@Simulation
+def linear_walk(
+    rng: np.random.Generator,
+    cells: Several = 2000,
+    genes: Several = 5000,
+    depth: Positive = 2500,
+    depth_sd: Spread = 0.5,
+    theta: Unbounded = 100,
+    branch: Several = 1200,
+) -> Population:
+    """Straight branches of `branch` cells, each of which starts beside an earlier cell."""
+    latent = _noise(rng, cells, genes)
+    latent *= 0.1
+    for first in range(0, cells, branch):
+        start = rng.normal(latent[rng.integers(first)], 0.1) if first else rng.normal(0, 1, genes)
+        end, own = rng.normal(0, 5 if first else 1, genes), latent[first : first + branch]
+        own += start + np.outer(np.arange(len(own)) / branch, end - start)
+    return _expressing(rng, latent, np.arange(cells) // branch, depths(rng, cells, depth, depth_sd), theta)
+
+
+def _noise(rng: np.random.Generator, cells: int, genes: int) -> Floats:
+    if cells * genes > LARGEST:
+        raise InputError(f"a walk holds every cell's true expression, so cells x genes must be at most {LARGEST:,}")
+    return rng.standard_normal((cells, genes), np.float32)
+
+
+def _expressing(rng: np.random.Generator, latent: Floats, branches: Ints, depth: Floats, theta: float) -> Population:
+    """Each gene's walk, scaled to a variance of its own, is its log fold change. It works in place."""
+    variance: Floats = rng.exponential(MEAN_VARIANCE, latent.shape[1:])
+    latent -= latent.mean(axis=0, dtype=np.float64)
+    latent *= np.sqrt(variance * (len(latent) - 1) / np.einsum("ij,ij->j", latent, latent))
+    latent += np.log(abundances(rng, len(variance))) - variance / 2
+    names = pd.Categorical.from_codes(branches, [f"branch_{number}" for number in range(branches.max() + 1)])
+    return Population(depth, names, np.exp(latent, out=latent), np.full(len(variance), float(theta)), by_cell=True)
