@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, PowerTransformer
 
 import vstbench as vb
 from vstbench.datasets import disk
-from vstbench.methods import registry
+from vstbench.methods import registry, saving
 
 SPECS = [
     *(name for name in registry.methods() if name not in [*oracles.EXTERNAL, *oracles.CONTROLS, "glmpca"]),
@@ -190,3 +190,15 @@ def test_a_model_does_not_replace_a_reference(adata, tmp_path):
     (reference := vb.reference(adata, pcs=2)).save(tmp_path / "saved")
     with pytest.raises(vb.InputError, match="not a saved model"):
         reference.model.save(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("file", sorted((Path(__file__).parent / "stored").glob("*.h5ad")), ids=lambda file: file.stem)
+def test_stored_models_keep_opening(file):
+    """Each holds a release's models, their values and a reference, of simulated counts. Never rewrite one."""
+    adata = ad.read_h5ad(file)
+    *models, reference = saving.unpacked(adata.uns["fitted"])
+    np.testing.assert_allclose(reference.project(adata).scores, adata.obsm["X_pca"], atol=1e-6)
+    for model, expected in zip(models, adata.uns["values"], strict=True):
+        np.testing.assert_allclose(model.transform(adata)[:4, :6], expected, atol=1e-9)
+        assert model.settings() == vb.compose(model.spec).settings()
+    assert vb.load(adata).spec == "pearson"

@@ -187,8 +187,8 @@ def variance_by_tier(panel: Panel) -> Figure | None:
     if (table := panel.details.get("variance_by_tier")) is None:
         return None
     figure, (axes,) = _row_of_axes(1)
-    _lines(table, "tier", "value", panel, axes)
-    axes.set(xlabel="abundance tier (1: most abundant)", ylabel="median variance", yscale="log")
+    _lines(table.assign(value=np.log10(table["value"])), "tier", "value", panel, axes)
+    axes.set(xlabel="abundance tier (1: most abundant)", ylabel="log10 median variance")
     return _with_legend(figure, panel, table)
 
 
@@ -205,14 +205,18 @@ FIGURES: tuple[Callable[[Panel], Figure | None], ...] = (
 
 def _look(panel: Panel, method: str) -> dict[str, Any]:
     """A fit for each sample looks like the pooled one, but hollow."""
-    pooled = list(dict.fromkeys(name.partition("+per_sample")[0] for name in panel.methods))
+    pooled = list(
+        dict.fromkeys(
+            name.partition("+per_sample")[0] for name in ["raw", *panel.methods] if name not in panel.controls
+        )
+    )
     name, per_sample, _ = method.partition("+per_sample")
     if method in panel.controls:
         return {
-            "color": "0.6",
+            "color": "0.75",
             "marker": "x+1234"[panel.controls.index(method) % 6],
             "markersize": 6,
-            "markerfacecolor": "0.85",
+            "markerfacecolor": "0.9",
         }
     colour, marker = (choices[pooled.index(name) % len(choices)] for choices in (COLOURS, MARKERS))
     return {"color": colour, "marker": marker, "markersize": 4, "markerfacecolor": "white" if per_sample else colour}

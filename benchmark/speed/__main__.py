@@ -18,11 +18,10 @@ from vstbench.results import write_table
 from vstbench.runner import PACKAGES
 from vstbench.sources import open_source
 from vstbench.speed.jobs import JOBS, OURS
-from vstbench.speed.measure import Limits, measure, r_versions, write_input
+from vstbench.speed.measure import Limits, Timing, measure, r_versions, write_input
 
 INPUTS = (
     "pbmc3k",
-    "pbmc_facs",
     "cell_types[cells=30000,genes=20000,depth=1100]",
     "cell_types[cells=300000,genes=20000,depth=1100]",
 )
@@ -38,12 +37,14 @@ INPUTS = (
 def main(
     data: tuple[str, ...], jobs: tuple[str, ...], threads: int, time_limit: float, memory_limit: float | None, out: Path
 ) -> None:
-    """Time vstbench beside scanpy and R on DATA; by default two PBMC sets and two simulations."""
+    """Time vstbench beside scanpy and R on DATA; by default PBMC3k and two larger simulations."""
     memory = psutil.virtual_memory().total
     limits = Limits(threads, time_limit, memory_limit * 1e9 if memory_limit else 0.8 * memory)
     try:
         with new_file(out) as path:
-            rows = [row for name in data or INPUTS for row in _on_input(name, jobs or tuple(JOBS), limits)]
+            rows: list[dict[str, Any]] = []
+            for name in data or INPUTS:
+                rows += list(_on_input(name, jobs or tuple(JOBS), limits, rows))
             versions = {name: version(name) for name in (*PACKAGES, "scanpy")} | {"R": r_versions()}
             machine = {"platform": platform.machine(), "cores": psutil.cpu_count(), "bytes": memory}
             write_table(
@@ -54,13 +55,18 @@ def main(
     sys.exit(any(row["status"] in ("failed", "disagrees") for row in rows))
 
 
-def _on_input(name: str, jobs: tuple[str, ...], limits: Limits) -> Iterator[dict[str, Any]]:
+def _on_input(
+    name: str, jobs: tuple[str, ...], limits: Limits, earlier: list[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         size = _prepare(name, Path(folder))
         for job in jobs:
-            ours = measure(Path(folder), job, OURS, limits)
             for tool in JOBS[job].tools:
-                timing = ours if tool == OURS else measure(Path(folder), job, tool, limits)
+                timing = _hopeless(earlier, job, tool, size["cells"], limits) or measure(
+                    Path(folder), job, tool, limits
+                )
+                if tool == OURS:
+                    ours = timing
                 row = {**size, "job": job, "tool": tool, **timing._asdict(), "ratio": None, "difference": None}
                 if tool != OURS and timing.seconds and ours.seconds:
                     row["ratio"] = timing.seconds / ours.seconds
@@ -69,6 +75,15 @@ def _on_input(name: str, jobs: tuple[str, ...], limits: Limits) -> Iterator[dict
                 del row["digest"]
                 click.echo(_line(row))
                 yield row
+
+
+def _hopeless(earlier: list[dict[str, Any]], job: str, tool: str, cells: int, limits: Limits) -> Timing | None:
+    """A tool is spared an input on which a smaller one shows that it would take twice the limit."""
+    for row in (row for row in earlier if (row["job"], row["tool"]) == (job, tool)):
+        seconds = limits.seconds if row["status"] == "over time" else row["seconds"] or 0
+        if seconds * cells / row["cells"] > 2 * limits.seconds:
+            return Timing("not run", f"it took {seconds:.0f} s or more on {row['cells']:,} cells")
+    return None
 
 
 def _prepare(name: str, folder: Path) -> dict[str, Any]:

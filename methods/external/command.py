@@ -92,7 +92,9 @@ def _execute(words: list[str], log: Path, timeout: float, seed: int) -> None:
 
 def _read_values(folder: Path, shape: tuple[int, int]) -> Any:
     readers = {
-        "values.csv": lambda path: np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig", converters=_number),
+        "values.csv": lambda path: np.loadtxt(
+            path, delimiter=",", ndmin=2, quotechar='"', encoding="utf-8-sig", converters=_number
+        ),
         "values.mtx": read_matrix_market,
         "values.bin": lambda path: np.fromfile(path, "<f8").reshape(-1, shape[1]),
     }
