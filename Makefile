@@ -7,7 +7,7 @@ run: $(VENV)/.installed
 	$(VENV)/bin/vstbench run
 
 test: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest -n 2
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

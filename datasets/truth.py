@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from anndata import AnnData
 
 from vstbench.datasets.compute import EVERY, Floats, Ints, Selection
@@ -26,8 +27,8 @@ class Truth:
     def of(cls, adata: AnnData) -> "Truth | None":
         """From a layer, or from a table in `varm` with a column for each cell type."""
         columns = np.arange(adata.n_vars)
-        if isinstance(layer := adata.layers.get(TRUE_FRACTIONS), np.ndarray):
-            return cls(np.array(layer), np.arange(adata.n_obs), columns)
+        if isinstance(layer := adata.layers.get(TRUE_FRACTIONS), np.ndarray) or sp.issparse(layer):
+            return cls(layer.toarray() if sp.issparse(layer) else np.array(layer), np.arange(adata.n_obs), columns)
         if isinstance(table := adata.varm.get(TRUE_FRACTIONS), pd.DataFrame) and CELL_TYPE in adata.obs:
             states = table.columns.astype(str).get_indexer(adata.obs[CELL_TYPE].astype(str))
             return cls(table.to_numpy(float, copy=True).T, states, columns) if (states >= 0).all() else None

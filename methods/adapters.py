@@ -11,7 +11,7 @@ from sklearn.base import clone
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.specs import spell
-from vstbench.methods.base import Method
+from vstbench.methods.base import SEEDS, Method
 
 
 class _Adapter(Method):
@@ -50,9 +50,10 @@ class Function(_Adapter):
         return self.function
 
     def seeded(self, seed: int) -> Self:
-        with suppress(KeyError, ValueError):  # no such parameter, or no signature
-            if inspect.signature(self.function).parameters["seed"].default is None:
-                self.function = partial(self.function, seed=seed)
+        with suppress(ValueError):  # it has no signature
+            declared = inspect.signature(self.function).parameters
+            if unset := [key for key in SEEDS if key in declared and declared[key].default is None]:
+                self.function = partial(self.function, **dict.fromkeys(unset, seed))
         return self
 
     def require_stored_fit(self) -> None:
@@ -71,6 +72,15 @@ class Transformer(_Adapter):
     @property
     def wrapped(self) -> Any:
         return self.transformer
+
+    def seeded(self, seed: int) -> Self:
+        own = self.transformer = clone(self.transformer, safe=False)
+        settings = own.get_params() if hasattr(own, "get_params") else getattr(own, "__dict__", {})
+        if unset := {
+            key: seed for key, value in settings.items() if key.rpartition("__")[2] in SEEDS and value is None
+        }:
+            own.set_params(**unset) if hasattr(own, "set_params") else settings.update(unset)
+        return self
 
     def learn(self, counts: Counts) -> None:
         self.transformer_ = clone(self.transformer, safe=False)

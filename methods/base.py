@@ -19,6 +19,8 @@ from vstbench.datasets.specs import spell
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.values import StoredValues, Values
 
+SEEDS = ("seed", "random_state")
+
 
 class Method(BaseEstimator):
     """A normalisation, in scikit-learn's manner.
@@ -133,12 +135,12 @@ class Method(BaseEstimator):
         return {key: value.spec if isinstance(value, Method) else value for key, value in changed.items()}
 
     def seeded(self, seed: int) -> Self:
-        """Set each parameter `seed` that is None, here and in the methods that this one is made of."""
+        """Set each seed that is None, here and in the methods that this one is made of."""
         for key, value in self.get_params(deep=False).items():
             if isinstance(value, Method):
                 value.seeded(seed)
-            elif key == "seed" and value is None:
-                self.set_params(seed=seed)
+            elif key in SEEDS and value is None:
+                self.set_params(**{key: seed})
         return self
 
     def allow_scaling(self, scale: bool) -> None:

@@ -84,6 +84,30 @@ class ChangesItsCounts(vb.Method):
         return counts.toarray()
 
 
+class RemembersTheFirstQuery(vb.Method):
+    def apply(self, counts):
+        return (y := counts.toarray()) - vars(self).setdefault("mean_", y.mean(axis=0))
+
+
+class DividesByTheFit(vb.Method):
+    def learn(self, counts):
+        self.totals_ = counts.gene_totals
+
+    def apply(self, counts):
+        return np.where((y := counts.toarray()) > 0, y / self.totals_, 0)
+
+
+class TransformsInPlace:
+    def fit(self, y):
+        return self
+
+    def transform(self, y):
+        return np.log1p(y, out=y)
+
+    def fit_transform(self, y):
+        return np.log1p(y)
+
+
 class TakesAShortCut(StandardScaler):
     def fit_transform(self, y):
         return np.asarray(y, float)
@@ -97,7 +121,10 @@ FAULTS = [
     (overflows, "storage", "int"),
     (differs_when_sparse, "storage", "csr"),
     (is_unseeded, "deterministic", "a second time"),
-    (CentresOnTheQuery(), "cells_independent", "alone"),
+    (CentresOnTheQuery(), "cells_independent", "without the others"),
+    (RemembersTheFirstQuery(), "cells_independent", "without the others"),
+    (DividesByTheFit(), "finite", "plus 1"),
+    (TransformsInPlace(), "input_unchanged", "changed"),
     (TakesAShortCut(), "fit_then_transform", "separate fit"),
 ]
 
@@ -136,9 +163,33 @@ def test_a_seed_makes_a_function_deterministic(counts):
     def jittered(y, seed=None):
         return y + np.random.default_rng(seed).random(y.shape)
 
-    testing.assert_conforms(jittered, examples=10)
-    first, second = (vb.run(counts, jittered, "depth.leakage", seed=3)["value"][0] for _ in range(2))
-    assert first == second
+    class Jitter:
+        def __init__(self, random_state=None):
+            self.random_state = random_state
+
+        def fit(self, y):
+            self.shift = np.random.default_rng(self.random_state).random(y.shape[1])
+
+        def transform(self, y):
+            return y * self.shift
+
+    for method in jittered, Jitter():
+        testing.assert_conforms(method, examples=10)
+        first, second = (vb.run(counts, method, "depth.leakage", seed=3)["value"][0] for _ in range(2))
+        assert first == second
+    assert method.random_state is None
+
+
+def test_queries_are_no_smaller_than_the_method_takes():
+    class NeedsTwo(vb.Method):
+        smallest = (2, 1)
+
+        def apply(self, counts):
+            if counts.n_cells < 2:
+                raise vb.InputError("two cells, please")
+            return counts.toarray()
+
+    testing.assert_conforms(NeedsTwo(), examples=10)
 
 
 def test_claims_and_a_smallest_input_are_declared():

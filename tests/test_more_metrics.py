@@ -98,13 +98,15 @@ def test_overlap_with_the_truth(spec):
 
 
 def test_cells_of_one_type_are_all_true_neighbours():
-    adata = vb.simulate("cell_types", cells=300, genes=400, markers=5, fold=2)
-    found, types = (
+    """Each type counts alike, or noise would score well on the common one."""
+    adata = vb.simulate("rare", cells=300, genes=400, size=12, fold=3)
+    found, is_rare = (
         nearest(embedded(oracles.log1p(oracles.filtered(adata.X.toarray()))), 30),
-        adata.obs["cell_type"].to_numpy(),
+        adata.obs["true_rare"].to_numpy(),
     )
-    expected = np.mean(np.asarray(types)[found] == np.asarray(types)[:, None])
+    expected = (is_rare[found[is_rare, :11]].mean() + (~is_rare)[found[~is_rare]].mean()) / 2
     assert score(adata, "log1p", "truth.neighbours[components=5]") == pytest.approx(expected, abs=1e-3)
+    assert score(adata, "noise", "truth.neighbours") == pytest.approx(0.5, abs=0.05)
 
 
 def test_choosing_by_abundance_finds_markers_only_by_chance():

@@ -131,3 +131,14 @@ def test_misuse_of_a_metric_is_explained(counts):
         raise vb.Undefined("no reason")
 
     assert vb.run(counts, "raw", [escapes, meaningless])["status"].tolist() == ["failed", "undefined"]
+
+
+def test_two_files_keep_their_own_neighbours_of_one_name(tmp_path, counts, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for folder, function in ("v1", "sqrt"), ("v2", "log1p"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_helpers.py").write_text(f"from numpy import {function} as g")
+        (tmp_path / folder / "method.py").write_text("from my_helpers import g")
+    methods = [f"{tmp_path}/v1/method.py:g", f"{tmp_path}/v2/method.py:g", "sqrt", "log1p_raw"]
+    values = vb.run(counts, methods, "variance.spread")["value"]
+    np.testing.assert_allclose(values[:2], values[2:])

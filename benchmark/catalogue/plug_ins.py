@@ -1,5 +1,6 @@
 """Code from a user's file, or from an installed package's entry point."""
 
+import pkgutil
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -82,10 +83,24 @@ def _load(file: Path, source: bytes) -> ModuleType:
     module = ModuleType(f"vstbench_plug_in_{len(sys.modules)}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # so that it can import its neighbours
+    _offer_neighbours(file.parent)
     try:
         exec(compile(source, file, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise Broken(f"{file.name} cannot be loaded ({one_line(error)})") from error
     return module
+
+
+_folders: list[Path] = []  # of the plug-ins so far
+
+
+def _offer_neighbours(folder: Path) -> None:
+    """Let a file import its neighbours, and not another plug-in's of the same name. That one keeps its own."""
+    neighbours = {module.name for module in pkgutil.iter_modules([str(folder)])}
+    for name in [name for name in sys.modules if name.partition(".")[0] in neighbours]:
+        file, top = Path(getattr(sys.modules[name], "__file__", None) or ""), name.partition(".")[0]
+        if any(file == other / f"{top}.py" or other / top in file.parents for other in _folders if other != folder):
+            del sys.modules[name]
+    others = [place for place, entry in enumerate(sys.path) if Path(entry) in _folders]
+    sys.path.insert(min(others, default=len(sys.path)), str(folder))
+    _folders.append(folder)

@@ -20,7 +20,7 @@ def neighbours(
     neighbours: OptionalCount = None,
     cells: SampleSize = CELLS,
 ) -> Measurement:
-    """The share of a cell's 50 neighbours that are as near in true log expression as its 50 true ones."""
+    """The share of a cell's 50 neighbours that are its true ones: in a walk the nearest, and otherwise its type's."""
     if trial.counts.truth is None or not np.ptp(trial.counts.truth.states):
         raise Undefined("it needs a simulation whose cells differ in their true expression")
     counts, scores = trial.shared(embedded_sample, cells, genes, components)
@@ -31,12 +31,18 @@ def neighbours(
     logs -= logs.mean(axis=0)
     lengths = np.einsum("ij,ij->i", logs, logs)
 
-    def hits(rows: slice) -> int:
+    sizes = np.bincount(state_of)[state_of]
+    counted = np.arange(k) < np.where(sizes > 1, sizes - 1, k)[:, None]  # a small type has fewer to find
+
+    def hits(rows: slice) -> Bools:
         distances = (lengths - 2 * logs[state_of[rows]] @ logs.T)[:, state_of]  # less the row's own length
         radius = np.partition(distances, k)[:, k, None]  # the nearest of all is the cell itself
-        return int(np.sum(np.take_along_axis(distances, found[rows], axis=1) <= radius))
+        return np.take_along_axis(distances, found[rows], axis=1) <= radius
 
-    return Measurement(sum(in_order(hits, chunks(len(found), DISTANCES // len(found)))) / found.size, len(found))
+    is_near = np.vstack(list(in_order(hits, chunks(len(found), DISTANCES // len(found)))))
+    is_true = np.where(sizes[:, None] > 1, state_of[found] == state_of[:, None], is_near)
+    shares = (is_true & counted).sum(axis=1) / counted.sum(axis=1)
+    return Measurement(np.average(shares, weights=1 / sizes), len(found))
 
 
 @metric("truth", "higher", needs="truth")

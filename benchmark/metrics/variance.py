@@ -24,10 +24,10 @@ def spread(trial: Trial) -> Measurement:
 @metric("variance", "lower")
 def mean_trend(trial: Trial) -> Measurement:
     """The SD, over six tiers of abundance, of the log10 of the genes' median variance: 0 for a flat trend."""
-    genes = gene_table(trial).assign(variance=_variances(trial)).query("variance > 0")
+    genes = gene_table(trial).assign(variance=_variances(trial))
     tiers = genes.groupby("tier").agg(genes=("gene", "count"), gmean=("gmean", "median"), value=("variance", "median"))
-    if len(tiers) < 2:
-        raise Undefined("the genes that vary are all in one tier of abundance")
+    if len(tiers) < 2 or not tiers["value"].all():
+        raise Undefined("it needs two tiers of abundance, and most genes of each to vary")
     value = _beyond_rounding(np.log10(tiers["value"]).std(ddof=0))
     return Measurement(value, tables={"variance_by_tier": tiers.reset_index()})
 

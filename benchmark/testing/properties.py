@@ -1,6 +1,7 @@
 """What must or may hold of a transform. Each is a function of the counts alone, so those replay it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ import scipy.sparse as sp
 
 from vstbench.datasets.compute import Floats, Ints
 from vstbench.datasets.counts import Counts
-from vstbench.datasets.errors import InputError, one_line
+from vstbench.datasets.errors import BadResult, InputError, one_line
 from vstbench.testing.strategies import DTYPES, LAYOUTS, fitting_dtypes
 from vstbench.testing.subjects import Output, Subject
 
@@ -41,6 +42,17 @@ def finite(subject: Subject, counts: Ints) -> Violation | None:
     values = subject.values(counts).values
     if len(places := np.argwhere(~np.isfinite(values))):
         return Violation(f"{_place(places[0])} is {values[tuple(places[0])]}", values)
+    if subject.has_stored_fit:
+        try:
+            values = subject.transform(subject.fit(subject.usual(counts)), subject.usual(counts + 1)).values
+        except BadResult as error:
+            return Violation(f"{error} for a query of these counts plus 1")
+        except InputError:
+            return None
+        if len(places := np.argwhere(~np.isfinite(values))):
+            return Violation(
+                f"{_place(places[0])} is {values[tuple(places[0])]} in a query of these counts plus 1", values
+            )
     return None
 
 
@@ -49,10 +61,11 @@ def input_unchanged(subject: Subject, counts: Ints) -> Violation | None:
     subject.values(counts)
     for form, data in [("counts", subject.usual(counts)), *_stored(counts)]:
         before = deepcopy(_contents(data))
-        try:
+        with suppress(Exception):
             subject.fit_transform(data)
-        except Exception:
-            continue
+        with suppress(Exception):
+            if subject.has_stored_fit:
+                subject.transform(subject.fit(data), data)
         if not all(map(np.array_equal, before, _contents(data))):
             return Violation(f"it changed the {form} that it was given")
     return None
@@ -95,12 +108,15 @@ def fit_then_transform(subject: Subject, counts: Ints) -> Violation | None:
 
 def cells_independent(subject: Subject, counts: Ints) -> Violation | None:
     """Under a stored fit, a cell's values do not depend on the other cells of the query."""
-    model = subject.fit(subject.usual(counts))
-    together = _finite(subject.transform(model, subject.usual(counts)))
-    for cell in range(len(counts))[-ALONE:]:
-        values, alone = together.values.copy(), subject.transform(model, subject.usual(counts[[cell]]))
-        values[cell] = alone.values[0]
-        if violation := _difference(together, alone._replace(values=values), "when that cell is transformed alone"):
+    model, fewest = subject.fit(subject.usual(counts)), subject.method.smallest[0]
+    together = _finite(subject.transform(deepcopy(model), subject.usual(counts)))  # in case a query leaves a trace
+    for first in range(len(counts) - fewest + 1)[-ALONE:]:
+        values, cells = together.values.copy(), slice(first, first + fewest)
+        alone = subject.transform(deepcopy(model), subject.usual(counts[cells]))
+        values[cells] = alone.values
+        if violation := _difference(
+            together, alone._replace(values=values), "when it is transformed without the others"
+        ):
             return violation
     return None
 

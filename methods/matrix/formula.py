@@ -128,10 +128,11 @@ class FormulaValues(EntryValues):
         return Moments(mean, centred, n_cells)
 
     def parts(self, reuse: float) -> list[tuple[slice, Callable[[], Any]]]:
-        if 12 * self.counts.offsets[-1] > reuse:
+        # The offsets count the genes that are left out too, so a pass may show that there is room after all.
+        if not reuse or (12 * self.counts.offsets[-1] > reuse and 12 * self.counts.profile.detected.sum() > reuse):
             return [(rows, partial(self._sparse_part, rows)) for rows in self.counts.blocks]
         blocks = plan_blocks(self.counts.offsets, PART_ENTRIES)
-        kept = zip(blocks, in_order(self._sparse_part, blocks), strict=True)
+        kept = zip(blocks, in_order(lambda rows: self._sparse_part(rows).copy(), blocks), strict=True)
         return [(rows, lambda part=part: part) for rows, part in kept]  # type: ignore[misc]
 
     def _sparse_part(self, rows: slice) -> sp.csr_array:

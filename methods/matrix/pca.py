@@ -13,6 +13,7 @@ from vstbench.datasets.errors import Undefined
 from vstbench.methods.matrix.values import DENSE_ENTRIES, Values
 
 GRAM_GENES = 3000
+MANY_CELLS = 50_000  # with more, the many passes of an iterative solver cost more than a wider Gram matrix
 GRAM_BLOCK_ENTRIES = 2**23
 REUSED_BYTES = 1.6e9
 SPARE_COMPONENTS = 6
@@ -33,7 +34,11 @@ def principal_components(values: Values, n: int) -> Components:
     n_cells, n_genes = values.shape
     n = min(n, n_cells - 1, n_genes)
     with serial_blas:
-        components = _by_operator(values, n) if n_genes > GRAM_GENES else _by_gram(values, n)
+        components = (
+            _by_operator(values, n)
+            if n_genes > GRAM_GENES * (2 if n_cells > MANY_CELLS else 1)
+            else _by_gram(values, n)
+        )
     scores, loadings, _ = components
     signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(n)])
     scores *= signs
