@@ -67,9 +67,8 @@ class Plan:
         for source, recipe in product(sources.values(), named.values()):
             source.require_columns(recipe.working)
         added = {name: Recipe.of(name) for name in catalogue.CONTROLS if controls and name not in named}
-        unasked = {choice.label for choice in choices if metrics is None and choice.needs("truth")} | (
-            {"truth"} & set(added)
-        )
+        unasked = {choice.label for choice in choices if metrics is None and choice.needs("truth")}
+        unasked |= {"truth"} & set(added)
         if not any(source.has_truth for source in sources.values()):
             choices = [choice for choice in choices if choice.label not in unasked]
             added.pop("truth", None)
@@ -81,21 +80,16 @@ class Plan:
         return [
             Task(name, sample, source.origin(replicate), replicate, label, method, metrics, self.seed)
             for name, source in self.sources.items()
-            if (
-                metrics := [
-                    choice for choice in self.metrics if self._suits(choice.label, source, choice.needs("labels"))
-                ]
-            )
+            if (metrics := self._metrics_for(source))
             for replicate in range(self.replicates)
             for sample in [None, *source.sample_names]
             for label, method in (self.compared if sample is None else self.methods).items()
-            if self._suits(label, source)
+            if source.has_truth or label not in self.only_with_truth
         ]
 
-    def _suits(self, label: str, source: Source, needs_labels: bool = False) -> bool:
-        return (source.has_truth or label not in self.only_with_truth) and (
-            source.labels is not None or not needs_labels
-        )
+    def _metrics_for(self, source: Source) -> list[MetricChoice]:
+        chosen = [choice for choice in self.metrics if source.has_truth or choice.label not in self.only_with_truth]
+        return [choice for choice in chosen if source.labels is not None or not choice.needs("labels")]
 
     def execute(self, executor: Executor) -> Results:
         for source in self.sources.values():

@@ -57,7 +57,7 @@ def _from_anndata(adata: AnnData) -> Counts:
         if (matrix := adata.X) is None:
             raise InputError("there is no count matrix in X")
         counts = _checked(matrix, adata.obs, adata.var, whole=not adata.uns.get(FRACTIONAL_KEY, False))
-        return replace(counts, stored_truth=Truth.of(adata), meta=bool(adata.uns.get(META_KEY, False)))
+        return replace(counts, stored_truth=Truth.of(adata), meta=np.array_equal(adata.uns.get(META_KEY, False), True))
     except InputError as error:
         places = {**adata.layers, **({} if adata.raw is None else {"raw": adata.raw.X})}
         if others := [repr(name) for name, other in places.items() if name and _starts_with_counts(other)]:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from vstbench.datasets import disk, genes
-from vstbench.datasets.blocks import Block
+from vstbench.datasets.blocks import Block, MemoryStore
 from vstbench.datasets.checks import META_KEY
 from vstbench.datasets.compute import Floats, Ints, chunks, in_order, kernel
 from vstbench.datasets.counts import Counts
@@ -41,8 +41,10 @@ def merged(inputs: Mapping[str, Counts], column: str = SAMPLE) -> Counts:
                 yield from part.map(lambda block, _: block.tidied(parts[0].n_genes))
 
     obs = _stacked_obs(inputs, column)
-    store = disk.store_of(blocks(), (len(obs), parts[0].n_genes), sum(part.offsets[-1] for part in parts))
-    return Counts(store, obs, _common_columns([part.var for part in parts]), all(part.whole for part in parts))
+    on_disk = sum(part.offsets[-1] for part in parts if not isinstance(part.store, MemoryStore))
+    store = disk.store_of(blocks(), (len(obs), parts[0].n_genes), on_disk)
+    var = _common_columns([part.var for part in parts])
+    return Counts(store, obs, var, all(part.whole for part in parts), meta=all(part.meta for part in parts))
 
 
 def summed(counts: Counts, columns: Sequence[str]) -> AnnData:

@@ -83,7 +83,7 @@ def open_store(matrix: Any, checker: Checker) -> FileStore:
 
 
 def store_of(blocks: Iterable[Block], shape: tuple[int, int], entries: int) -> Store:
-    """Tidy blocks, in memory or, if they have many entries, in a temporary file."""
+    """Tidy blocks, in memory or, if many of their entries come from disk, in a temporary file."""
     return MemoryStore.of(blocks) if entries <= MEMORY_ENTRIES else _rewritten(shape, lambda _: blocks)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from vstbench.datasets import h5ad, tenx
-from vstbench.datasets.checks import FRACTIONAL_KEY, as_counts
+from vstbench.datasets.checks import FRACTIONAL_KEY, META_KEY, as_counts
 from vstbench.datasets.compute import Bools
 from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import InputError, listing, log, one_line, unknown
@@ -84,7 +84,8 @@ def open_input(
 def annotations(counts: Counts) -> AnnData:
     """An AnnData without a matrix."""
     obs, var = (table.set_axis(table.index.astype(str)).copy() for table in (counts.obs, counts.var))
-    return AnnData(obs=obs, var=var, uns={} if counts.whole else {FRACTIONAL_KEY: True})
+    notes = {FRACTIONAL_KEY: not counts.whole, META_KEY: counts.meta}
+    return AnnData(obs=obs, var=var, uns={key: True for key, holds in notes.items() if holds})
 
 
 def holds_counts(path: PathLike) -> bool:

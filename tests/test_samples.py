@@ -103,13 +103,14 @@ def test_a_population_is_planted_in_every_sample(real, seed):
 
 
 @pytest.mark.parametrize("on_disk", [False, True])
-def test_merging_joins_by_gene(adata, monkeypatch, on_disk):
+def test_merging_joins_by_gene(adata, monkeypatch, tmp_path, on_disk):
     if on_disk:
         monkeypatch.setattr(disk, "MEMORY_ENTRIES", 1000)
     second = adata[100:, :5:-1].copy()
     second.var = pd.DataFrame(index=second.var["gene_ids"].to_numpy())
     second.obs_names = adata.obs_names[:200]
-    merged = vb.merge({"one": adata[:100], "two": second})
+    second.write_h5ad(tmp_path / "two.h5ad")
+    merged = vb.merge({"one": adata[:100], "two": tmp_path / "two.h5ad"})
     assert (adata.X[:, 6:] != merged.X).nnz == 0
     assert merged.var.equals(adata.var[6:])
     assert merged.obs["sample"].tolist() == ["one"] * 100 + ["two"] * 200

@@ -47,7 +47,12 @@ def overview(panel: Panel) -> Figure:
         for column in ("place", "text")
     )
     labels = [fill(method, 40) for method in panel.methods]
-    figure = Figure((3.8 + 0.65 * len(labels), 1.4 + 0.27 * len(rank)), layout="constrained")
+    longest_row, longest_label = max(map(len, rank.index)), max(map(len, panel.methods))
+    size = (
+        1 + 0.075 * max(longest_row, 37) + 0.65 * len(labels),
+        0.5 + 0.045 * max(longest_label, 20) + 0.27 * len(rank),
+    )
+    figure = Figure(size, layout="constrained")
     axes = figure.subplots()
     shades = sns.light_palette("#1f5f8b", as_cmap=True, reverse=True)
     sns.heatmap(

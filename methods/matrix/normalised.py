@@ -94,7 +94,8 @@ class Normalised:
     def corrected_counts(self, depth: float | None = None) -> AnnData:
         """sctransform's counts as they would be at one depth, by default the median; sparse, for the modelled genes."""
         POSITIVE.also(None).check("depth", depth)
-        matrix = sp.csr_matrix(self.model.corrected(self.counts, depth).tocsr(np.int64))
+        dtype = np.int32 if max(self.counts.depth.max(), depth or 0) < 2**24 else np.int64
+        matrix = sp.csr_matrix(self.model.corrected(self.counts, depth).tocsr(dtype))
         obs, var = self.counts.obs, self.counts.var.iloc[self.model.modelled_]
         return AnnData(matrix, obs.set_axis(obs.index.astype(str)), var.set_axis(self.genes.astype(str)))
 

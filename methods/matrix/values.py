@@ -92,7 +92,7 @@ class Values(ABC):
         return in_order(self.sparse_rows, self.dense_blocks(2 * PART_ENTRIES))
 
     def tocsr(self, dtype: DTypeLike) -> sp.csr_array:
-        return sp.vstack(list(self.sparse_blocks()), format="csr", dtype=dtype)
+        return sp.vstack([block.astype(dtype) for block in self.sparse_blocks()], format="csr")
 
     @cached_property
     def moments(self) -> Moments:
