@@ -5,19 +5,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-import anndata
 import h5py
 from anndata import AnnData
 
 from vstbench.datasets import h5ad
 from vstbench.datasets.errors import InputError, listing
-from vstbench.datasets.formats import hdf5, r, tenx
+from vstbench.datasets.formats import hdf5, r, stores, tenx
 from vstbench.datasets.formats.archives import ARCHIVES, unpacked
 from vstbench.datasets.formats.delimited import read_delimited
 from vstbench.datasets.formats.loom import read_loom
 from vstbench.datasets.formats.parquet import read_parquet
 from vstbench.datasets.formats.streams import COMPRESSIONS, plain_name, reading
-from vstbench.datasets.limits import require_memory, require_shape
 from vstbench.datasets.request import PathLike, Request
 
 HDF5, R, PARQUET = (".h5ad", ".h5", ".hdf5", ".loom"), (".rds", ".rda", ".rdata"), (".parquet", ".pq")
@@ -52,7 +50,9 @@ def read_path(path: Path, request: Request, in_memory: bool) -> tuple[AnnData, P
 
 def holds_counts(path: PathLike) -> bool:
     """Whether this is a file or a folder of counts, and so comes before a built-in name that is spelt the same."""
-    return os.path.isfile(path) or (os.path.isdir(path) and bool(_is_zarr(Path(path)) or tenx.matrices_in(Path(path))))  # noqa: PTH112, PTH113
+    if os.path.isdir(path):  # noqa: PTH112
+        return stores.is_zarr(Path(path)) or bool(tenx.matrices_in(Path(path)))
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def without_extensions(name: str) -> str:
@@ -76,7 +76,7 @@ def _read_hdf5(path: Path, request: Request, in_memory: bool) -> tuple[AnnData, 
         if may_stay and (adata := h5ad.open_if_large(file)) is not None:
             opened.pop_all()  # the file closes with the last of its matrices
             return adata, path
-    return anndata.read_h5ad(path), None
+        return stores.read_h5ad(file), None
 
 
 def _read_folder(folder: Path, request: Request, is_unpacked: bool) -> AnnData:
@@ -103,32 +103,14 @@ def _read_folder(folder: Path, request: Request, is_unpacked: bool) -> AnnData:
         raise InputError(f"it holds several samples or genomes ({listing(names)}); {advice}")
     if found[0].parent != folder and found[0] != folder:
         request.notes.append(f"from {found[0].relative_to(folder).as_posix()}")
-    return _read_zarr(found[0]) if found[0].is_dir() else read_path(found[0], request, in_memory=True)[0]
+    return stores.read_zarr(found[0]) if found[0].is_dir() else read_path(found[0], request, in_memory=True)[0]
 
 
 def _matrices_below(folder: Path, levels: int) -> Iterator[Path]:
-    if _is_zarr(folder):
+    if stores.is_zarr(folder):
         yield folder
     elif found := tenx.matrices_in(folder):
         yield from found
     elif levels:
         for inner in sorted(own for own in folder.iterdir() if own.is_dir() and not own.name.startswith((".", "__"))):
             yield from _matrices_below(inner, levels - 1)
-
-
-def _is_zarr(folder: Path) -> bool:
-    return (folder / ".zgroup").is_file() or (folder / "zarr.json").is_file()
-
-
-def _read_zarr(folder: Path) -> AnnData:
-    import zarr
-
-    group = zarr.open_group(folder, mode="r")
-    if "obs" not in group:
-        raise InputError("this zarr store is not an AnnData: it has no obs")
-    members = [item for _, item in group.members(max_depth=None)]
-    require_memory(sum(item.nbytes for item in members if isinstance(item, zarr.Array)), "the arrays that it declares")
-    for item in members:
-        if isinstance(shape := item.attrs.get("shape"), list) and len(shape) == 2:
-            require_shape(*shape)
-    return anndata.read_zarr(group)

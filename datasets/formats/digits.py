@@ -13,8 +13,10 @@ def whole_numbers(text: Any, separator: str, width: int) -> Ints | None:
     """Rows of `width` numbers, each row ended by a newline; None for any other text, which a library must read."""
     characters = np.frombuffer(memoryview(text).toreadonly(), np.uint8)
     numbers = np.empty(len(characters) // 2 + 1, np.int32)
-    count = _parse(characters, ord(separator), width, numbers)
-    return None if count < 0 else numbers[:count].reshape(-1, width)
+    if (count := _parse(characters, ord(separator), width, numbers)) < 0:
+        return None
+    numbers.resize((count // width, width), refcheck=False)  # a slice would keep the spare room
+    return numbers
 
 
 @kernel

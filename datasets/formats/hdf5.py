@@ -5,6 +5,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from vstbench.datasets.formats.vectors import read_vector
 from vstbench.datasets.limits import MOST_CELLS, require_memory, require_shape
 
 BEST_COMPRESSION = 2000  # gzip reaches about 1,000
@@ -33,4 +34,4 @@ def refuse_absurd(file: h5py.File, in_memory: bool) -> None:
 
 def values(dataset: h5py.Dataset) -> np.ndarray:
     """With text as text."""
-    return dataset.asstr("utf-8")[:] if h5py.check_string_dtype(dataset.dtype) else dataset[:]
+    return dataset.asstr("utf-8")[:] if h5py.check_string_dtype(dataset.dtype) else read_vector(dataset)

@@ -73,7 +73,7 @@ def read_h5(file: h5py.File, request: Request) -> AnnData:
         raise InputError(
             f"it names {len(barcodes):,} cells and {len(names):,} genes, for a matrix of {n_cells:,} x {n_genes:,}"
         )
-    matrix = sp.csr_matrix(tuple(group[key][:] for key in ("data", "indices", "indptr")), shape=(n_cells, n_genes))
+    matrix = sp.csr_matrix(tuple(values(group[key]) for key in ("data", "indices", "indptr")), shape=(n_cells, n_genes))
     adata = _assemble(matrix, barcodes, names, ids, kinds)
     if genomes is not None:
         adata.var["genome"] = pd.Series(genomes, adata.var_names, "category")

@@ -1,0 +1,49 @@
+"""A whole AnnData from an h5ad file or a zarr store."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import anndata
+import h5py
+import scipy.sparse as sp
+from anndata import AnnData
+from anndata.experimental import IOSpec, read_dispatched
+
+from vstbench.datasets.errors import InputError
+from vstbench.datasets.formats.vectors import read_vector
+from vstbench.datasets.limits import require_memory, require_shape
+
+SPARSE = {IOSpec("csr_matrix", "0.1.0"): sp.csr_matrix, IOSpec("csc_matrix", "0.1.0"): sp.csc_matrix}
+
+
+def read_h5ad(file: h5py.File) -> AnnData:
+    """As anndata reads it, but for the vectors of sparse matrices."""
+    if file.attrs.get("encoding-type") != "anndata":
+        return anndata.read_h5ad(file.filename)  # which alone knows the layouts from before anndata 0.8
+    return read_dispatched(file, _element)
+
+
+def is_zarr(folder: Path) -> bool:
+    return (folder / ".zgroup").is_file() or (folder / "zarr.json").is_file()
+
+
+def read_zarr(folder: Path) -> AnnData:
+    import zarr
+
+    group = zarr.open_group(folder, mode="r")
+    if "obs" not in group:
+        raise InputError("this zarr store is not an AnnData: it has no obs")
+    members = [item for _, item in group.members(max_depth=None)]
+    require_memory(sum(item.nbytes for item in members if isinstance(item, zarr.Array)), "the arrays that it declares")
+    for item in members:
+        if isinstance(shape := item.attrs.get("shape"), list) and len(shape) == 2:
+            require_shape(*shape)
+    return anndata.read_zarr(group)
+
+
+def _element(read: Callable[[Any], Any], _name: str, item: Any, *, iospec: IOSpec) -> Any:
+    if iospec not in SPARSE:
+        return read(item)
+    vectors = tuple(read_vector(item[key]) for key in ("data", "indices", "indptr"))
+    return SPARSE[iospec](vectors, tuple(item.attrs["shape"]))
