@@ -78,6 +78,19 @@ def test_pca_on_real_counts(real, spec):
         assert_same_pca(few.pca(10), np.asarray(few))
 
 
+@pytest.mark.parametrize("spec", ["raw", "pearson"])
+def test_pca_of_fewer_cells_than_genes(spec):
+    adata = vb.simulate("cell_types", cells=650, genes=1000)
+    z = vb.normalize(adata, spec)
+    assert 600 < z.shape[0] < z.shape[1]
+    assert_same_pca(z.pca(50), np.asarray(z))
+    repeated = vb.normalize(adata.X[np.arange(610) % 8], spec)  # of rank 7, so most components are empty
+    pca = repeated.pca(20)
+    np.testing.assert_allclose(pca.variances[:7], oracles.pca(np.asarray(repeated), 7)[2], rtol=1e-8)
+    np.testing.assert_allclose(pca.loadings.T @ pca.loadings, np.eye(20), atol=1e-8)
+    assert pca.variances[7:].max() < 1e-12 * pca.variances[0]
+
+
 @pytest.mark.parametrize("spec", SIX)
 def test_nothing_builds_cells_by_genes(spec):
     adata = vb.simulate("cell_types", cells=10_000, genes=15_000, depth=400)

@@ -99,7 +99,7 @@ def _bootstrap(trial: Trial, bootstraps: int, cells: int | str, genes: int | Non
             common = np.intersect1d(previous[0].model.modelled_, z.model.modelled_)
             if len(shared) > 1:
                 before, after = _values(*previous, shared, common), _values(z, drawn, shared, common)
-                change += np.square(before - after).mean()
+                change += _squares(before - after) / before.size
                 spread += (_variance(before) + _variance(after)) / 2
         previous = z, drawn
     return Bootstrap(counts, refits, change, spread)
@@ -110,7 +110,14 @@ def _values(z: Normalised, drawn: Ints, cells: Ints, genes: Ints) -> Floats:
 
 
 def _variance(values: Floats) -> float:
-    return float((values - values[0]).var(axis=0, ddof=1).mean())  # shifted, so that a constant gives exactly 0
+    """The mean of the genes' variances."""
+    centred = values - values[0]  # so that a constant gives exactly 0
+    centred -= centred.mean(axis=0)
+    return _squares(centred) / centred[1:].size
+
+
+def _squares(values: Floats) -> float:
+    return float(np.einsum("ij,ij->", values, values))
 
 
 def _variable_genes(z: Normalised, n: int) -> set[int] | Undefined:

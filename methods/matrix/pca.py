@@ -74,7 +74,7 @@ def _by_gram(values: Values, n: int) -> Components:
 
 def _by_gram_in(dtype: type, values: Values, n: int) -> Components:
     """The Gram matrix finds the subspace, and float64 then tells apart components of near equal variance."""
-    (n_cells, n_genes), (mean, squares, _) = values.shape, values.moments
+    (n_cells, n_genes), mean = values.shape, values.moments.mean
 
     def centred(rows: slice) -> Floats:
         """Before the cast, or float32 would not do."""
@@ -83,20 +83,27 @@ def _by_gram_in(dtype: type, values: Values, n: int) -> Components:
             np.subtract(values.rows(slice(rows.start + part.start, rows.start + part.stop)), mean, out=block[part])
         return block
 
-    pairs = math.ceil(n_cells * n_genes / (2 * GRAM_BLOCK_ENTRIES))  # an even number of blocks keeps two cores busy
-    blocks = chunks(n_cells, math.ceil(n_cells / (2 * pairs)))
-    gram = total(in_order(lambda rows: (block := centred(rows)).T @ block, blocks)).T
-    gram /= dtype(squares.max())  # as for the operator
-    symmetric = LinearOperator(
-        gram.shape, partial(get_blas_funcs("symv", [gram]), 1.0, gram), matmat=gram.dot, dtype=dtype
-    )
-    tolerance = max(TOLERANCE, 10 * np.finfo(dtype).eps)
-    basis = np.linalg.qr(_top_eigenvectors(symmetric, min(n + SPARE_COMPONENTS, n_genes), tolerance).astype(float)).Q
+    if n_cells < n_genes:  # the cells' Gram matrix is the smaller
+        whole = centred(slice(0, n_cells))
+        spanning = whole.T @ _top_of_gram(whole @ whole.T, n + SPARE_COMPONENTS)
+    else:
+        pairs = math.ceil(n_cells * n_genes / (2 * GRAM_BLOCK_ENTRIES))  # an even number of blocks keeps two cores busy
+        blocks = chunks(n_cells, math.ceil(n_cells / (2 * pairs)))
+        gram = total(in_order(lambda rows: (block := centred(rows)).T @ block, blocks))
+        spanning = _top_of_gram(gram, n + SPARE_COMPONENTS)
+    basis = np.linalg.qr(spanning.astype(float)).Q
 
     scores, offset = np.empty((n_cells, basis.shape[1])), mean @ basis
     for_each(lambda rows: np.subtract(values.rows(rows) @ basis, offset, out=scores[rows]), values.dense_blocks())
     spread, rotation = (array[..., : -n - 1 : -1] for array in eigh(scores.T @ scores))
     return Components(scores @ rotation, basis @ rotation, spread.clip(0) / (n_cells - 1))
+
+
+def _top_of_gram(gram: Floats, n: int) -> Floats:
+    gram /= gram.diagonal().max()  # as for the operator
+    product = partial(get_blas_funcs("symv", [gram]), 1.0, gram.T)
+    symmetric = LinearOperator(gram.shape, product, matmat=gram.dot, dtype=gram.dtype)
+    return _top_eigenvectors(symmetric, min(n, len(gram)), max(TOLERANCE, 10 * np.finfo(gram.dtype).eps))
 
 
 def _top_eigenvectors(symmetric: LinearOperator, n: int, tolerance: Any) -> Floats:
