@@ -11,7 +11,7 @@ from isal import isal_zlib
 from vstbench.datasets.compute import Ints, chunks, for_each
 
 PART_BYTES = 2**22
-KNOWN_FILTERS = ([], [FILTER_DEFLATE], [FILTER_SHUFFLE, FILTER_DEFLATE])
+KNOWN_FILTERS = ((), (FILTER_DEFLATE,), (FILTER_SHUFFLE, FILTER_DEFLATE))
 
 
 def read_vector(dataset: h5py.Dataset) -> np.ndarray:
@@ -48,7 +48,7 @@ def _located_chunks(dataset: h5py.Dataset) -> tuple[Ints, Ints] | None:
     if dataset.ndim != 1 or dataset.nbytes < PART_BYTES or not dataset.chunks or kind.kind not in "iuf":
         return None
     layout = stored.get_create_plist()
-    filters = [layout.get_filter(number)[0] for number in range(layout.get_nfilters())]
+    filters = tuple(layout.get_filter(number)[0] for number in range(layout.get_nfilters()))
     if filters not in KNOWN_FILTERS or stored.get_type() != h5py.h5t.py_create(kind) or dataset.file.userblock_size:
         return None
     found: list[h5py.h5d.StoreInfo] = []

@@ -85,7 +85,7 @@ def _by_gram_in(dtype: type, values: Values, n: int) -> Components:
 
     if n_cells < n_genes:  # the cells' Gram matrix is the smaller
         whole = centred(slice(0, n_cells))
-        spanning = whole.T @ _top_of_gram(whole @ whole.T, n + SPARE_COMPONENTS)
+        spanning: Floats = whole.T @ _top_of_gram(whole @ whole.T, n + SPARE_COMPONENTS)
     else:
         pairs = math.ceil(n_cells * n_genes / (2 * GRAM_BLOCK_ENTRIES))  # an even number of blocks keeps two cores busy
         blocks = chunks(n_cells, math.ceil(n_cells / (2 * pairs)))
