@@ -8,7 +8,7 @@ run: $(VENV)/.installed
 	$(VENV)/bin/vstbench run
 
 test: $(VENV)/.installed-dev
-	$(VENV)/bin/pytest -n 2
+	$(VENV)/bin/pytest -n 2 --dist worksteal
 
 suite: $(VENV)/.installed
 	$(VENV)/bin/vstbench run --out results/suite

@@ -112,7 +112,7 @@ def test_a_stored_result_records_its_fit_and_goes_into_scanpy(adata, tmp_path):
     assert (stored[:, z.genes].layers["corrected"] != z.corrected_counts().X).nnz == 0
     assert stored.var_names[stored.var["modelled"]].equals(z.genes)
     np.testing.assert_array_equal(vb.load(stored).transform(stored), z)
-    sc.pp.neighbors(stored)
+    sc.pp.neighbors(stored, method="gauss", transformer="sklearn")  # UMAP's would compile for a minute
     assert stored.obsp["connectivities"].shape == (300, 300)
     assert "corrected" not in vb.transform(stored, "log1p").layers
 
