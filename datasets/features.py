@@ -63,6 +63,6 @@ def without_prefix(var: pd.DataFrame, genome: str) -> pd.DataFrame:
 
 def _may_name_antibodies(names: pd.Index) -> bool:
     """One look at all the names together spares most files a search of each."""
-    text = "" if names.dtype.kind in "iu" else "\n".join(names.astype(str).tolist())
+    text = "" if names.dtype.kind in "iu" else "\n".join(map(str, names.tolist()))
     text = text.lower().replace("-", "_").replace(".", "_")
     return any(word in text for word in ("total", "adt_", "_adt", "hto_", "_hto", "cite_", "hashtag", "pabo"))
