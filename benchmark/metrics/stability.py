@@ -11,6 +11,7 @@ from vstbench.datasets.counts import Counts
 from vstbench.datasets.errors import Undefined
 from vstbench.datasets.parameters import OptionalCount, SampleSize, Several
 from vstbench.methods.matrix.normalised import Normalised
+from vstbench.methods.matrix.values import Moments
 from vstbench.metrics.base import Measurement, Trial, metric, top_genes
 
 BOOTSTRAPS = 10
@@ -99,7 +100,8 @@ def _bootstrap(trial: Trial, bootstraps: int, cells: int | str, genes: int | Non
             common = np.intersect1d(previous[0].model.modelled_, z.model.modelled_)
             if len(shared) > 1:
                 before, after = _values(*previous, shared, common), _values(z, drawn, shared, common)
-                change += _squares(before - after) / before.size
+                gap = before - after
+                change += np.einsum("ij,ij->", gap, gap) / gap.size
                 spread += (_variance(before) + _variance(after)) / 2
         previous = z, drawn
     return Bootstrap(counts, refits, change, spread)
@@ -110,14 +112,7 @@ def _values(z: Normalised, drawn: Ints, cells: Ints, genes: Ints) -> Floats:
 
 
 def _variance(values: Floats) -> float:
-    """The mean of the genes' variances."""
-    centred = values - values[0]  # so that a constant gives exactly 0
-    centred -= centred.mean(axis=0)
-    return _squares(centred) / centred[1:].size
-
-
-def _squares(values: Floats) -> float:
-    return float(np.einsum("ij,ij->", values, values))
+    return float(Moments.of(values - values[0]).variance.mean())  # shifted, so that a constant gives exactly 0
 
 
 def _variable_genes(z: Normalised, n: int) -> set[int] | Undefined:

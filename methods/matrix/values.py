@@ -33,6 +33,10 @@ class Moments(NamedTuple):
         return self.squares / max(self.n_cells - 1, 1)
 
     @classmethod
+    def of(cls, dense: Floats) -> "Moments":
+        return cls(*_column_moments(np.ascontiguousarray(dense)), len(dense))
+
+    @classmethod
     def pooled(cls, parts: Iterable["Moments"]) -> "Moments":
         whole = None
         for part in parts:
@@ -107,11 +111,8 @@ class Values(ABC):
 
     def exact_moments(self, scale: Floats | float = 0) -> Moments:
         """From dense rows; `scale` is the size of the terms that made them."""
-
-        def of_block(rows: slice) -> Moments:
-            return Moments(*_column_moments(np.ascontiguousarray(self.rows(rows))), rows.stop - rows.start)
-
-        return Moments.pooled(in_order(of_block, self.dense_blocks())).without_noise(self.rounding, scale)
+        parts = in_order(lambda rows: Moments.of(self.rows(rows)), self.dense_blocks())
+        return Moments.pooled(parts).without_noise(self.rounding, scale)
 
     @property
     def background(self) -> Background | None:
