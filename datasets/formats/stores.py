@@ -11,7 +11,7 @@ from anndata import AnnData
 from anndata.experimental import IOSpec, read_dispatched
 
 from vstbench.datasets.errors import InputError
-from vstbench.datasets.formats.vectors import read_vector
+from vstbench.datasets.formats.vectors import sparse_vectors
 from vstbench.datasets.limits import require_memory, require_shape
 
 SPARSE = {IOSpec("csr_matrix", "0.1.0"): sp.csr_matrix, IOSpec("csc_matrix", "0.1.0"): sp.csc_matrix}
@@ -45,5 +45,4 @@ def read_zarr(folder: Path) -> AnnData:
 def _element(read: Callable[[Any], Any], _name: str, item: Any, *, iospec: IOSpec) -> Any:
     if iospec not in SPARSE:
         return read(item)
-    vectors = tuple(read_vector(item[key]) for key in ("data", "indices", "indptr"))
-    return SPARSE[iospec](vectors, tuple(item.attrs["shape"]))
+    return SPARSE[iospec](sparse_vectors(item), tuple(item.attrs["shape"]))

@@ -15,6 +15,7 @@ from vstbench.datasets.formats.hdf5 import values
 from vstbench.datasets.formats.matrix_market import read_matrix_market
 from vstbench.datasets.formats.orientation import Table
 from vstbench.datasets.formats.streams import open_bytes, plain_name, reading
+from vstbench.datasets.formats.vectors import sparse_vectors
 from vstbench.datasets.request import Request
 
 _LIST = re.compile(r"(.*)(barcodes|features|genes\.names|genes)(.*)\.(?:tsv|txt|csv)")
@@ -73,7 +74,7 @@ def read_h5(file: h5py.File, request: Request) -> AnnData:
         raise InputError(
             f"it names {len(barcodes):,} cells and {len(names):,} genes, for a matrix of {n_cells:,} x {n_genes:,}"
         )
-    matrix = sp.csr_matrix(tuple(values(group[key]) for key in ("data", "indices", "indptr")), shape=(n_cells, n_genes))
+    matrix = sp.csr_matrix(sparse_vectors(group), shape=(n_cells, n_genes))
     adata = _assemble(matrix, barcodes, names, ids, kinds)
     if genomes is not None:
         adata.var["genome"] = pd.Series(genomes, adata.var_names, "category")

@@ -42,6 +42,11 @@ def read_vector(dataset: h5py.Dataset) -> np.ndarray:
     return result.reshape(-1)[: len(dataset)]
 
 
+def sparse_vectors(group: h5py.Group) -> tuple[np.ndarray, ...]:
+    """In the order that SciPy's compressed matrices take them."""
+    return tuple(read_vector(group[key]) for key in ("data", "indices", "indptr"))
+
+
 def _located_chunks(dataset: h5py.Dataset) -> tuple[Ints, Ints] | None:
     """Each chunk's first byte and its size, if all are written, with known filters, in NumPy's own number format."""
     kind, stored = dataset.dtype, dataset.id
