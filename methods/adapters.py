@@ -1,6 +1,5 @@
 """Plain functions and other libraries' transformers as methods."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol, Self
@@ -9,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from vstbench.datasets.base.errors import Undefined
+from vstbench.datasets.base.parameters import parameters
 from vstbench.datasets.base.specs import spell
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.base import SEEDS, Matrix, Method
@@ -78,7 +78,7 @@ class Function(_Adapter):
 
     def seeded(self, seed: int) -> Self:
         try:
-            declared = inspect.signature(self.function).parameters
+            declared = parameters(self.function)
         except ValueError:  # it has no signature
             return self
         seeds = {key: seed for key in SEEDS if key in declared and declared[key].default is None}

@@ -1,7 +1,7 @@
 """The interface of every method."""
 
 from copy import copy
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -27,9 +27,9 @@ from vstbench.methods.storage import saving
 SEEDS = ("seed", "random_state")
 
 #: Numbers, cells by genes.
-Matrix: TypeAlias = np.ndarray | sp.sparray | sp.spmatrix | pd.DataFrame
+type Matrix = np.ndarray | sp.sparray | sp.spmatrix | pd.DataFrame
 #: Whatever holds counts in memory.
-CountsLike: TypeAlias = Counts | AnnData | Matrix
+type CountsLike = Counts | AnnData | Matrix
 #: Named arrays, each with one value for each modelled gene.
 GeneColumns = dict[str, np.ndarray]
 

@@ -1,11 +1,8 @@
 """The properties that a method may promise."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from vstbench.datasets.base.errors import unknown
-
-F = TypeVar("F")
 
 ORDER = "order"
 ZEROS = "zeros"
@@ -15,7 +12,7 @@ STABLE = "stable_variance"
 CLAIMS = (ORDER, ZEROS, DEPTH, EQUIVARIANT, STABLE)
 
 
-def claims(*properties: str, smallest: tuple[int, int] = (1, 1)) -> Callable[[F], F]:
+def claims[F](*properties: str, smallest: tuple[int, int] = (1, 1)) -> Callable[[F], F]:
     """Declare what a function promises, and the fewest cells and genes that it takes, for `vstbench check`.
 
     Parameters

@@ -127,7 +127,7 @@ class Reference:
     covariates: dict[str, float]
 
     @classmethod
-    def of(cls, z: Normalised, pca: PCA, labels: str | None = None) -> "Reference":
+    def of(cls, z: Normalised, pca: PCA, labels: str | None = None) -> Reference:
         """From normalised cells, a PCA of them, and the column of `obs` with their labels, if any."""
         z.model.require_stored_fit()
         groups = label_groups(z.counts, labels)
@@ -233,7 +233,7 @@ class Reference:
         if absent:
             log.warning("The query lacks the covariate %s, which sits at the reference's median", listing(absent))
         # Or the molecules of the missing genes would be taken for shallower sequencing, and raise all the others.
-        coverage = 1 - self.shares[columns < 0].sum()
+        coverage = 1 - float(self.shares[columns < 0].sum())
         aligned = counts.annotated(**absent).arranged(columns, self.model.gene_names_, coverage=coverage)
         present = columns[self._input_columns] >= 0
         weights = self.loadings[present] / self.scale[present, None]

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from vstbench.methods.base import Method
 from vstbench.methods.steps.base import Step
-
-T = TypeVar("T")
 
 
 def members(package: str) -> Iterator[Any]:
@@ -20,7 +18,7 @@ def members(package: str) -> Iterator[Any]:
         yield from vars(import_module(module.name)).values()
 
 
-def by_name(items: Iterable[T], name_of: Callable[[T], str]) -> dict[str, T]:
+def by_name[T](items: Iterable[T], name_of: Callable[[T], str]) -> dict[str, T]:
     """An item may come twice, since modules import from each other. Two items may not share a name."""
     found: dict[str, T] = {}
     for item in items:

@@ -72,7 +72,7 @@ class AvailableData:
     @classmethod
     def gather(
         cls, roles: Iterable[str], folder: Path | None, supplied: Mapping[str, Sequence[Any]], quick: bool
-    ) -> "AvailableData":
+    ) -> AvailableData:
         """A stand-in that cannot be had is left out; a supplied file that cannot be read is refused."""
         unknown = supplied.keys() - ROLES.keys()
         if unknown:

@@ -69,7 +69,7 @@ class Experiment:
         """A simulation is a role of its own."""
         return tuple(item if isinstance(item, str) else item.name for item in self.inputs)
 
-    def measured(self, measure: str, *roles: str) -> Callable[..., "Quantity"]:
+    def measured(self, measure: str, *roles: str) -> Callable[..., Quantity]:
         """From a method to its value of one measure, on some of the roles or on all."""
         return partial(Quantity, self, measure, roles or self.roles)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ LEDGER = ("paper", "id", "claim", "published", "measured", "outcome", "message",
 #: The key of a job that needs no real data.
 NO_DATA = ""
 
-Source: TypeAlias = str | os.PathLike[str] | AnnData
+type Source = str | os.PathLike[str] | AnnData
 
 
 @dataclass(frozen=True)

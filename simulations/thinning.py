@@ -44,4 +44,4 @@ def _thin(counts: Counts, chances: Callable[[Block, slice], Floats], rng: np.ran
         return Block(offsets_of(kept)[block.indptr].astype(np.uint32), block.indices[kept], data[kept])
 
     # One stream, used in order, so the draws do not depend on where the blocks end.
-    return counts.with_blocks(map(thinned, in_order(counts.rows, counts.blocks), counts.blocks))
+    return counts.with_blocks(map(thinned, in_order(counts.rows, counts.blocks), counts.blocks, strict=True))

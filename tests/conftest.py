@@ -22,28 +22,6 @@ os.environ["OMP_NUM_THREADS"] = "2"  # memory follows the number of threads, and
 
 SHARED = Path(__file__).parents[2] / "shared"
 
-#: Reading, writing, a run with its report, and the methods: what `-m quick` selects.
-QUICK = [
-    Path(__file__).parent / name
-    for name in (
-        "benchmark/applying",
-        "benchmark/cli",
-        "benchmark/reporting",
-        "benchmark/running/test_cluster.py",
-        "datasets",
-        "methods/matrix",
-        "methods/sctransform",
-        "methods/storage",
-        "methods/test_formulas.py",
-        "methods/test_methods.py",
-    )
-]
-
-
-def pytest_itemcollected(item):
-    if any(item.path.is_relative_to(path) for path in QUICK):
-        item.add_marker(pytest.mark.quick)
-
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -28,11 +28,11 @@ class Reduction:
     scale: bool = False
 
     @classmethod
-    def for_method(cls, method: Method, **options: Any) -> "Reduction":
+    def for_method(cls, method: Method, **options: Any) -> Reduction:
         """The method's own numbers of genes and components, unless the options give others."""
         return cls(hvg=method.pipeline_genes, pcs=method.pipeline_components).changed(**options)
 
-    def changed(self, **options: Any) -> "Reduction":
+    def changed(self, **options: Any) -> Reduction:
         """With those of the options that are not None."""
         given = {name: value for name, value in options.items() if value is not None}
         return replace(self, **given)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,10 @@ class Transformer(Protocol):
 
 
 #: Cells by genes: in memory, as a path, or as the name of a public data set.
-CountsLike: TypeAlias = AnnData | pd.DataFrame | np.ndarray | sp.sparray | sp.spmatrix | Counts | str | os.PathLike[str]
+type CountsLike = AnnData | pd.DataFrame | np.ndarray | sp.sparray | sp.spmatrix | Counts | str | os.PathLike[str]
 #: Counts, the spec of a simulation, or a function that makes counts.
-DataLike: TypeAlias = CountsLike | Callable[..., Any]
+type DataLike = CountsLike | Callable[..., Any]
 #: A spec, a `Method` or its class, a function of the counts, or an object with `fit` and `transform`.
-MethodLike: TypeAlias = str | Method | Transformer | Callable[..., Any]
+type MethodLike = str | Method | Transformer | Callable[..., Any]
 #: The code of a saved model's plug-ins.
-PlugIns: TypeAlias = MethodLike | Sequence[MethodLike] | None
+type PlugIns = MethodLike | Sequence[MethodLike] | None

@@ -5,14 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
-from typing import TypeVar
 
 from vstbench.datasets.base.errors import unknown
 from vstbench.methods.registry import by_name, members
 from vstbench.metrics.base import Metric
 from vstbench.simulations.population import Simulation
-
-T = TypeVar("T")
 
 DEFAULT_METHODS = (
     "raw",
@@ -76,7 +73,7 @@ def summary(item: object) -> str:
     return " ".join(first_paragraph.split())
 
 
-def named(kind: str, name: str, known: Mapping[str, T]) -> T:
+def named[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     """Look up a name in any case, or refuse it with the choices."""
     if name.lower() not in known:
         raise unknown(kind, name, known)

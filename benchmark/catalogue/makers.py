@@ -40,7 +40,7 @@ class Maker:
     arguments: dict[str, Any]
 
     @classmethod
-    def of(cls, data: str | Spec | Callable[..., Any], /, **more: Any) -> "Maker":
+    def of(cls, data: str | Spec | Callable[..., Any], /, **more: Any) -> Maker:
         """From a spec, as text or parsed, or from a function. `more` adds to the spec's arguments."""
         if callable(data):
             name = getattr(data, "__name__", "data")

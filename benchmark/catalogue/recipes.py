@@ -35,7 +35,7 @@ class RecipeStep:
     kind: type[Step]
     arguments: dict[str, Any]
     #: The method by which it ranks genes, if its argument `by` names one.
-    ranker: "Recipe | None" = None
+    ranker: Recipe | None = None
 
     def follow(self, method: Method) -> Method:
         """+pca stays last, since its filter of genes comes before all else; a second one replaces it."""
@@ -61,7 +61,7 @@ class Recipe:
     steps: tuple[RecipeStep, ...] = ()
 
     @classmethod
-    def of(cls, method: object) -> "Recipe":
+    def of(cls, method: object) -> Recipe:
         """From a spec, as text or parsed, or from anything that a recipe can start from."""
         if isinstance(method, str):
             method = specs.parse(method)
@@ -75,7 +75,7 @@ class Recipe:
             recipe = cls(start=_find_method(method.name), arguments=method.arguments)
         return replace(recipe, steps=tuple(map(_find_step, method.steps)))
 
-    def then(self, *following: str) -> "Recipe":
+    def then(self, *following: str) -> Recipe:
         """With further steps, each given as its spec."""
         added = [_find_step(specs.parse_step(text)) for text in following]
         return replace(self, steps=(*self.steps, *added))

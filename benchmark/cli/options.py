@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,6 @@ from vstbench.datasets.base.errors import InputError
 if TYPE_CHECKING:
     from vstbench.catalogue.inputs import Reading
 
-T = TypeVar("T")
 
 COUNT = click.IntRange(min=1)
 seed_option = click.option(
@@ -88,14 +87,14 @@ reference_options = combined(
 )
 
 
-def from_options(kind: type[T], options: Mapping[str, Any], **others: Any) -> T:
+def from_options[T](kind: type[T], options: Mapping[str, Any], **others: Any) -> T:
     """A dataclass, of those of the given options that have the names of its fields."""
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     given = {name: options[name] for name in names if options.get(name) not in (None, ())}
     return kind(**given, **others)
 
 
-def reading_from(options: Mapping[str, Any]) -> "Reading":
+def reading_from(options: Mapping[str, Any]) -> Reading:
     from vstbench.catalogue.inputs import Reading
     from vstbench.datasets.checking.cell_filters import CellFilter
     from vstbench.datasets.reading.options import ReadOptions
@@ -105,7 +104,7 @@ def reading_from(options: Mapping[str, Any]) -> "Reading":
     return from_options(Reading, options, read_options=read_options, filters=filters)
 
 
-def one_or_merged(data: tuple[str, ...], reading: "Reading") -> str | tuple[str, ...]:
+def one_or_merged(data: tuple[str, ...], reading: Reading) -> str | tuple[str, ...]:
     if reading.merge:
         return data
     if len(data) > 1:

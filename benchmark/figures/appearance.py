@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 from zlib import crc32
 
 import matplotlib as mpl
@@ -17,8 +17,6 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
-
-P = ParamSpec("P")
 
 #: The width of one column of a journal, in inches: 89 mm.
 ONE_COLUMN = 3.5
@@ -96,7 +94,7 @@ def style() -> AbstractContextManager[None]:
     return mpl.rc_context({**sns.axes_style("ticks"), **sns.plotting_context("paper", 0.75), **SETTINGS})
 
 
-def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     """Make a function draw in the figures' style."""
 
     @wraps(draw)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -13,9 +12,9 @@ from vstbench.results.merging import as_results
 from vstbench.results.tables import KEY, Results
 from vstbench.verdict.findings import Findings, Panel
 
-Run: TypeAlias = str | os.PathLike[str] | Results | pd.DataFrame
+type Run = str | os.PathLike[str] | Results | pd.DataFrame
 #: A report passes its `Findings`, so that they are not worked out again for each figure.
-ResultsLike: TypeAlias = Run | Sequence[Run] | Findings
+type ResultsLike = Run | Sequence[Run] | Findings
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from vstbench.methods.base import Method
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.values import Values
 
-R = TypeVar("R")
 Direction = Literal["higher", "lower"]
 Requirement = Literal["labels", "truth", "known"]
 
@@ -233,7 +232,7 @@ class Trial:
         """
         return generator(self.seed, self.replicate, *purpose)
 
-    def shared(self, work: Callable[..., R], *arguments: Hashable) -> R:
+    def shared[R](self, work: Callable[..., R], *arguments: Hashable) -> R:
         """`work(trial, *arguments)`, done once even if it raises.
 
         Parameters
@@ -250,7 +249,7 @@ class Trial:
         """
         return self._once(self._shared, work, arguments)
 
-    def common(self, work: Callable[..., R], *arguments: Hashable) -> R:
+    def common[R](self, work: Callable[..., R], *arguments: Hashable) -> R:
         """As `shared`, for work that does not use the method. Other methods' trials may then get the same result.
 
         Parameters
@@ -335,7 +334,7 @@ class Trial:
         """
         return Groups.of(counts.obs, self.samples)
 
-    def _once(self, done: dict[Hashable, Any], work: Callable[..., R], arguments: tuple[Hashable, ...]) -> R:
+    def _once[R](self, done: dict[Hashable, Any], work: Callable[..., R], arguments: tuple[Hashable, ...]) -> R:
         key = (work, *arguments)
         if key not in done:
             try:

@@ -32,7 +32,7 @@ class Likeness:
     pairs: Floats
 
     @classmethod
-    def of(cls, held_out: Counts, twin: Counts, samples: Groups, strongest_axis: float = STRONGEST_AXIS) -> "Likeness":
+    def of(cls, held_out: Counts, twin: Counts, samples: Groups, strongest_axis: float = STRONGEST_AXIS) -> Likeness:
         """`twin` has other molecules of the same cells, and as many. It only sets the scale."""
         genes = _informative_genes(held_out)
         directions = _directions(held_out, genes, samples)

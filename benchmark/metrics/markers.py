@@ -42,7 +42,7 @@ class MarkerTest(NamedTuple):
     contrasts: list[Contrast]
 
     @classmethod
-    def of(cls, counts: Counts, groups: Ints, contrasts: list[Contrast]) -> "MarkerTest":
+    def of(cls, counts: Counts, groups: Ints, contrasts: list[Contrast]) -> MarkerTest:
         """The counts are filtered, as a user's would be, and the contrasts follow."""
         var = counts.var.assign(**{POSITION: np.arange(counts.n_genes)})
         counts = replace(counts.load().annotated(**{GROUP: groups}), stored_var=var).filtered().load()

@@ -20,7 +20,7 @@ ROUNDING = 1e-6
 def spread(trial: Trial) -> Measurement:
     """The coefficient of variation of the genes' variances. Scaling each gene makes it 0."""
     variance = _variances(trial)
-    return Measurement(_beyond_rounding(variance.std() / variance.mean()))
+    return Measurement(_beyond_rounding(float(variance.std() / variance.mean())))
 
 
 @metric("variance", "lower", bounds=FROM_ZERO)

@@ -105,7 +105,7 @@ class Results:
         return self.tables["scores"]
 
     @classmethod
-    def read(cls, folder: str | os.PathLike[str]) -> "Results":
+    def read(cls, folder: str | os.PathLike[str]) -> Results:
         """Read what `run` or `reproduce` wrote.
 
         It runs no code from the folder, and reads no file outside it. A finer table that was deleted is left out.

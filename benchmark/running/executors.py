@@ -3,15 +3,13 @@
 This module imports little, so that workers can start before the heavy libraries load.
 """
 
-from __future__ import annotations
-
 import time
 import warnings
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 from vstbench.datasets.base.cores import thread_count
 from vstbench.datasets.base.errors import InputError, log, one_line
@@ -26,11 +24,8 @@ WATCH_SECONDS = 0.2
 SPARE_MEMORY = 0.03  # of the machine's
 DIED = "its worker process died: the method crashed, or memory ran out"
 
-R = TypeVar("R")
-R_co = TypeVar("R_co", covariant=True)
 
-
-class Job(Protocol[R_co]):
+class Job[R](Protocol):
     """A picklable piece of work. It names its data, which travel to a worker on their own, and once."""
 
     @property
@@ -40,9 +35,9 @@ class Job(Protocol[R_co]):
     def batch(self) -> Hashable:
         """Jobs that have work in common, which a worker does only once, have the same."""
 
-    def run(self, data: Any, /) -> R_co: ...
+    def run(self, data: Any, /) -> R: ...
 
-    def failed(self, message: str) -> R_co: ...
+    def failed(self, message: str) -> R: ...
 
 
 class Executor(ABC):
@@ -55,7 +50,7 @@ class Executor(ABC):
     def close(self) -> None:  # noqa: B027
         """Release whatever the executor holds."""
 
-    def outcomes(
+    def outcomes[R](
         self,
         tasks: Sequence[Job[R]],
         sources: Mapping[str, object],
@@ -76,7 +71,7 @@ class Executor(ABC):
         return [finished[position] for position in range(len(tasks))]
 
     @abstractmethod
-    def map(self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
+    def map[R](self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
         """Each task's position and outcome, as it finishes."""
 
 
@@ -89,7 +84,7 @@ def executor_for(jobs: int | None, scheduler: str | None, timeout: float | None)
 
 
 class InProcess(Executor):
-    def map(self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
+    def map[R](self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
         for position, task in enumerate(tasks):
             yield position, task.run(sources[task.data_key])
 
@@ -111,7 +106,7 @@ class Workers(Executor):
         for worker in self._workers:
             worker.stop()
 
-    def map(self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
+    def map[R](self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
         waiting = _Waiting(tasks)
         # A worker gets no task until it has started, so a short run never waits for a second one.
         starting = {worker.start().ready: worker for worker in self._workers[: len(tasks)]}
@@ -143,7 +138,7 @@ class Workers(Executor):
                     idle.append(worker)
                     yield position, future.result()
 
-    def _failures(self, running: dict[Future[R], _Assignment], done: set[Future[Any]]) -> dict[Future[R], str]:
+    def _failures[R](self, running: dict[Future[R], _Assignment], done: set[Future[Any]]) -> dict[Future[R], str]:
         """The tasks that have raised, have lost their worker, or must be stopped; each with the reason."""
         failures = {}
         unfinished = {}
@@ -167,7 +162,7 @@ class Workers(Executor):
         return failures
 
 
-class _Waiting(Generic[R]):
+class _Waiting[R]:
     """The tasks that have not started. Those of one `batch` share work, so a worker stays with its batch."""
 
     def __init__(self, tasks: Sequence[Job[R]]) -> None:
@@ -216,7 +211,7 @@ class _Worker:
             self._process = WorkerProcess(self._threads, "vstbench.running.tasks")
         return self._process
 
-    def submit(self, task: Job[R], source: object) -> Future[R]:
+    def submit[R](self, task: Job[R], source: object) -> Future[R]:
         process = self.start()
         if self._data_key == task.data_key and self._source is source:
             return process.call(_run_on_held_data, task)
@@ -238,13 +233,13 @@ class _Worker:
 _held_data: dict[str, object] = {}  # in a worker: the one data set that it is working on
 
 
-def _run_on_new_data(task: Job[R], source: object) -> R:
+def _run_on_new_data[R](task: Job[R], source: object) -> R:
     _held_data.clear()
     _held_data[task.data_key] = source
     return task.run(source)
 
 
-def _run_on_held_data(task: Job[R]) -> R:
+def _run_on_held_data[R](task: Job[R]) -> R:
     return task.run(_held_data[task.data_key])
 
 
@@ -266,7 +261,7 @@ class Cluster(Executor):
     def close(self) -> None:
         self._client.close()
 
-    def map(self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
+    def map[R](self, tasks: Sequence[Job[R]], sources: Mapping[str, object]) -> Iterator[tuple[int, R]]:
         from distributed import KilledWorker, as_completed
 
         if not self._client.nthreads():
@@ -290,7 +285,7 @@ class Cluster(Executor):
             yield position, outcome
 
 
-def _unchanged(source: R) -> R:
+def _unchanged[R](source: R) -> R:
     return source
 
 
@@ -316,7 +311,7 @@ class Helper:
             if self._process is not None:
                 self._process.stop()
 
-    def share(self, function: Callable[..., R], *arguments: object) -> Future[R]:
+    def share[R](self, function: Callable[..., R], *arguments: object) -> Future[R]:
         self._unfinished = {future for future in self._unfinished if not future.done()}
         is_ready = self.ready.done() and self.ready.exception() is None
         if self._process is not None and is_ready and len(self._unfinished) < 2:

@@ -60,7 +60,7 @@ class Plan:
         reading: Reading,
         current: str | None = None,
         truth: str | None = None,
-    ) -> "Plan":
+    ) -> Plan:
         """Check a run's input, and read its data. The first three are as `vstbench.run` takes them."""
         at_least(1).also(None).check("replicates", replicates)
         SEED.check("seed", reading.seed)

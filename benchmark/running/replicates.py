@@ -150,7 +150,7 @@ class Observed(Source):
             return GIVEN
         return SPLIT if splits else SUBSAMPLE
 
-    def without_truth(self) -> "Observed":
+    def without_truth(self) -> Observed:
         """The same counts, with no annotation of the cells."""
         counts = replace(self.first, stored_obs=self.first.obs[[]])
         return Observed(self.name, counts, seed=self.seed, labels=None, samples=None, known=None)

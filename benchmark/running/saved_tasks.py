@@ -42,7 +42,7 @@ class SavedTasks:
             return None
         try:
             return _read_outcome(self._folder / key)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, zipfile.BadZipFile:
             return None
 
     def put(self, task: Task, outcome: Outcome) -> None:
@@ -66,7 +66,7 @@ class SavedTasks:
             place = task.dataset, task.sample, task.replicate, task.label, task.seed
             code = task.method, task.metrics, list(_script_versions(task.method.make()))
             return fingerprint([self._environment, self._sources[task.dataset], place, code])
-        except (Unknowable, InputError, OSError):
+        except Unknowable, InputError, OSError:
             return None
 
 

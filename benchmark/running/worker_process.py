@@ -19,15 +19,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import cloudpickle
 import psutil
 from joblib.externals.loky.backend import get_context
 
 from vstbench.datasets.base.errors import log
-
-R = TypeVar("R")
 
 POLL_SECONDS = 0.2
 COLLECT_SECONDS = 1  # at least, between collections of garbage
@@ -57,7 +55,7 @@ class WorkerProcess:
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    def call(self, function: Callable[..., R], *arguments: object) -> Future[R]:
+    def call[R](self, function: Callable[..., R], *arguments: object) -> Future[R]:
         return self._caller.submit(self._exchange, function, arguments)
 
     def memory(self) -> int:
@@ -77,7 +75,7 @@ class WorkerProcess:
         self._process.join()
         self._connection.close()
 
-    def _exchange(self, function: Callable[..., R], arguments: tuple[object, ...]) -> R:
+    def _exchange[R](self, function: Callable[..., R], arguments: tuple[object, ...]) -> R:
         """Send a call and wait for its answer, on the thread of `_caller`."""
         request = cloudpickle.dumps((function, arguments))
         try:
@@ -87,7 +85,7 @@ class WorkerProcess:
                 if not self.is_alive:  # and a fork of it holds the pipe open
                     raise EOFError
             answer = self._connection.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise WorkerDied("a worker process died") from None
         result, error = pickle.loads(answer)
         if error is not None:

@@ -13,7 +13,7 @@ def pearson_genes(adata: AnnData, sample: str | None = None) -> Any:
     import scanpy as sc
 
     table = sc.experimental.pp.highly_variable_genes(
-        adata, flavor="pearson_residuals", n_top_genes=GENES, batch_key=sample, inplace=False
+        adata, flavor="pearson_residuals", n_top_genes=GENES, batch=sample, out=True
     )
     return np.flatnonzero(table["highly_variable"] if sample is None else table["highly_variable_nbatches"])
 
@@ -21,7 +21,7 @@ def pearson_genes(adata: AnnData, sample: str | None = None) -> Any:
 def residuals(counts: Any) -> Any:
     import scanpy as sc
 
-    return sc.experimental.pp.normalize_pearson_residuals(AnnData(counts), check_values=False, inplace=False)["X"]
+    return sc.experimental.pp.normalize_pearson_residuals(AnnData(counts), check_values=False, out=True)
 
 
 def pearson(adata: AnnData) -> Any:
@@ -36,7 +36,7 @@ def pearson(adata: AnnData) -> Any:
 def log1p(adata: AnnData) -> Any:
     import scanpy as sc
 
-    return sc.pp.log1p(sc.pp.normalize_total(adata, target_sum=1e4, inplace=False)["X"])
+    return sc.pp.log1p(sc.pp.normalize_total(adata, target_sum=1e4, out=True).normalized)
 
 
 def most_variable(values: Any) -> Any:
@@ -77,14 +77,14 @@ def spearman(adata: AnnData) -> Any:
 def vst_genes(adata: AnnData) -> Any:
     import scanpy as sc
 
-    table = sc.pp.highly_variable_genes(adata, flavor="seurat_v3", n_top_genes=GENES, inplace=False)
+    table = sc.pp.highly_variable_genes(adata, flavor="seurat_v3", n_top_genes=GENES, out=True)
     return np.flatnonzero(table["highly_variable"])
 
 
 def cpm(adata: AnnData) -> Any:
     import scanpy as sc
 
-    return sc.pp.normalize_total(adata, target_sum=1e6, inplace=False)["X"]
+    return sc.pp.normalize_total(adata, target_sum=1e6, out=True).normalized
 
 
 def sqrt(adata: AnnData) -> Any:

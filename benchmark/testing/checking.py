@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,8 +38,8 @@ COMPARING = ("storage", "fit_then_transform", "cells_independent", "depth_invari
 
 
 #: Several names, or one text with commas between them.
-Names: TypeAlias = str | Iterable[str]
-CountsLike: TypeAlias = ArrayLike | Matrix
+type Names = str | Iterable[str]
+type CountsLike = ArrayLike | Matrix
 
 
 @dataclass(frozen=True)
@@ -258,7 +258,7 @@ def parametrize_with_checks(
     counts: CountsLike | None = None,
     examples: int = EXAMPLES,
     seed: int = 0,
-) -> "pytest.MarkDecorator":
+) -> "pytest.MarkDecorator":  # noqa: UP037 (a signature must be readable without pytest)
     """A pytest decorator for a test `(method, check)` that calls `check(method)`: one case for each owed property.
 
     Parameters

@@ -74,7 +74,7 @@ def input_unchanged(subject: Subject, counts: Ints) -> Violation | None:
         with suppress(Exception):
             if subject.has_stored_fit:
                 subject.transform(subject.fit(data), data)
-        if not all(map(np.array_equal, before, _contents(data))):
+        if not all(map(np.array_equal, before, _contents(data), strict=True)):
             return Violation(f"it changed the {form} that it was given")
     return None
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
@@ -141,8 +140,7 @@ def _quietly() -> Iterator[None]:
 def _temporary_hypothesis_home() -> Iterator[None]:
     """Even without a database, Hypothesis writes caches, by default to `.hypothesis` in the working directory."""
     with _HOME_LOCK, tempfile.TemporaryDirectory() as folder:
-        home = storage_directory(intent_to_write=False)
-        previous: Any = getattr(home, "path", home)  # older versions return the path itself
+        previous = storage_directory(intent_to_write=False).path
         set_hypothesis_home_dir(folder)
         try:
             yield

@@ -1,7 +1,6 @@
 """Count matrices, cells by genes. No cell is empty, and each shrinks towards few, small counts."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 
 from vstbench.datasets.base.compute import Ints
 
-Matrix: TypeAlias = np.ndarray | sp.sparray | sp.spmatrix
+type Matrix = np.ndarray | sp.sparray | sp.spmatrix
 
 LAYOUTS: dict[str, Callable[[np.ndarray], Matrix]] = {
     "dense": np.array,

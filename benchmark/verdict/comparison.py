@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -27,7 +26,7 @@ VERDICT_COLUMNS = {
     **dict.fromkeys(["costs", "summary", "left_out", "basis"], object),
 }
 
-Scores: TypeAlias = pd.DataFrame | Results | str | os.PathLike[str]
+type Scores = pd.DataFrame | Results | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +120,7 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
     return Comparison(
         verdict=pd.DataFrame(verdict, columns=list(VERDICT_COLUMNS)).astype(VERDICT_COLUMNS),
         intervals=pd.DataFrame(around, columns=INTERVALS),
-        differences=pd.DataFrame(between, columns=DIFFERENCES).astype({"ahead": object}),
+        differences=pd.DataFrame(between, columns=DIFFERENCES).astype({"ahead": "str"}),
     )
 
 

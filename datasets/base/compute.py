@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache, reduce
 from itertools import islice
 from operator import iadd
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 import numba
 import numpy as np
@@ -24,15 +24,12 @@ from vstbench.datasets.base.errors import log
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-Sparse: TypeAlias = sp.sparray | sp.spmatrix
+Sparse: TypeAlias = sp.sparray | sp.spmatrix  # noqa: UP040 (isinstance takes it)
 #: A matrix in memory.
-Matrix: TypeAlias = np.ndarray | Sparse
+type Matrix = np.ndarray | Sparse
 Selection = Ints | slice
 EVERY = slice(None)
 
-T = TypeVar("T")
-R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
 
 # glibc hands freed blocks back to the system until it has seen a larger one freed, and faulting their pages in
 # again for every block would triple the time of a quick pass. This shows it one; no page is touched.
@@ -52,7 +49,7 @@ def _announce_compilation() -> None:
     log.warning("Compiling numerical code, which takes a few seconds and is kept for later runs")
 
 
-def kernel(function: F, **options: Any) -> F:
+def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile and cache a loop. It may call only kernels of its own file: the cache watches no other."""
     compiled = numba.njit(nogil=True, error_model="numpy", pipeline_class=_AnnouncedCompiler, **options)(function)
     with suppress(RuntimeError):  # no folder is writable, the user's own cache included
@@ -60,7 +57,7 @@ def kernel(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
-def summing_kernel(function: F) -> F:
+def summing_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel whose sums may be reordered into vector instructions."""
     return kernel(function, fastmath={"reassoc"})
 
@@ -74,7 +71,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
-def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_order[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` on threads, with only a few results in memory at a time.
 
     The caller is one of the threads: rather than wait, it takes over work that has not started. That spares
@@ -103,7 +100,7 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             future.cancel()
 
 
-def _done_here(function: Callable[[T], R], item: T) -> Future[R]:
+def _done_here[T, R](function: Callable[[T], R], item: T) -> Future[R]:
     future: Future[R] = Future()
     try:
         future.set_result(function(item))
@@ -112,7 +109,7 @@ def _done_here(function: Callable[[T], R], item: T) -> Future[R]:
     return future
 
 
-def for_each(function: Callable[[T], object], items: Sequence[T]) -> None:
+def for_each[T](function: Callable[[T], object], items: Sequence[T]) -> None:
     for _ in in_order(function, items):
         pass
 

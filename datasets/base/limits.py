@@ -95,7 +95,7 @@ def _group_limits(mount: Path, group: str, limit_file: str, held_key: str) -> It
     for level in path, *path.parents:
         try:
             limit = int((mount / level / limit_file).read_text("ascii"))
-        except (OSError, ValueError):  # the group is hidden, or its limit is "max"
+        except OSError, ValueError:  # the group is hidden, or its limit is "max"
             continue
         held = 0
         with suppress(OSError, ValueError, KeyError):

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from annotationlib import Format
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -21,7 +22,7 @@ class Rule:
         if not self.holds(value):
             raise InputError(f"{name} must be {self.wanted}, not {value!r}")
 
-    def also(self, other: str | None) -> "Rule":
+    def also(self, other: str | None) -> Rule:
         """This rule, with one special value allowed."""
         wanted = self.wanted if other is None else f"{self.wanted} or {other}"
         return Rule(wanted, lambda value: value == other or self.holds(value))
@@ -41,7 +42,7 @@ def several(value: object) -> list[float]:
     items = value if isinstance(value, list | tuple) else str(value).split("+")
     try:
         return [float(item) for item in items]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
 
 
@@ -97,7 +98,9 @@ OptionalSeed = Annotated[int | None, at_least(0).also(None)]
 
 def parameters(function: Callable[..., Any], skip: int = 0) -> dict[str, inspect.Parameter]:
     """What a user may set: the signature, less the first `skip` arguments, which vstbench supplies."""
-    return dict(list(inspect.signature(function).parameters.items())[skip:])
+    # A plug-in's annotations may name types that it imports only for a type checker.
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return dict(list(signature.parameters.items())[skip:])
 
 
 def check_arguments(owner: str, function: Callable[..., Any], arguments: Mapping[str, Any], skip: int = 0) -> None:

@@ -10,11 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 from vstbench.datasets.base.errors import InputError
-
-T = TypeVar("T")
 
 LARGEST_GRID = 1000
 
@@ -34,7 +32,7 @@ class Spec:
     label: str
     name: str = field(compare=False)
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)
-    steps: tuple["Spec", ...] = field(default=(), compare=False)
+    steps: tuple[Spec, ...] = field(default=(), compare=False)
 
     def refuse_steps(self, kind: str) -> None:
         if self.steps:
@@ -61,7 +59,7 @@ def grid(text: str) -> list[Spec]:
     return [parse(label) for label in expand(text)]
 
 
-def parse_grids(items: Iterable[str | T]) -> list[Spec | T]:
+def parse_grids[T](items: Iterable[str | T]) -> list[Spec | T]:
     """With each text replaced by the specs of its grid. Functions and other objects stay as they are."""
     parsed: list[Spec | T] = []
     for item in items:

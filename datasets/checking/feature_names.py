@@ -82,7 +82,7 @@ def _may_fit(names: pd.Index, pattern: str) -> bool:
     """False if the pattern fits no name. One look at all of them together is quicker than a look at each."""
     try:
         lines = "\n".join(names.tolist()).encode()
-    except (TypeError, UnicodeError):
+    except TypeError, UnicodeError:
         return True
     return bool(pc.match_substring_regex(pa.scalar(lines, pa.large_binary()), f"(?im)^(?:{pattern})$").as_py())
 
@@ -93,7 +93,7 @@ def fit(names: pd.Index, pattern: str) -> Bools:
         return np.zeros(len(names), bool)
     try:
         texts = pa.array(names.array if names.dtype == "string" else names.to_numpy(), pa.large_binary())
-    except (pa.ArrowException, UnicodeError):  # not all are text
+    except pa.ArrowException, UnicodeError:  # not all are text
         texts = pa.array([ascii(name).strip("'") for name in names], pa.large_binary())
     fits = pc.match_substring_regex(texts, f"(?i)^(?:{pattern})$")
     return np.array(fits.fill_null(False), bool)

@@ -40,7 +40,7 @@ class Input:
     layer: str | None = None
 
     @classmethod
-    def of(cls, counts: Counts, name: str | None = None) -> "Input":
+    def of(cls, counts: Counts, name: str | None = None) -> Input:
         """Counts that came with nothing but their annotations."""
         marks = {FRACTIONAL_KEY: not counts.whole, META_KEY: counts.meta}
         uns = {key: True for key, holds in marks.items() if holds}

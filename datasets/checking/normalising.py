@@ -92,7 +92,7 @@ def _share_one_ratio(cells: np.ndarray) -> bool:
         steps = np.round(np.log(cells[first, in_both] / cells[second, in_both]) * 1e4)
         repeats = np.unique(steps[steps != 0], return_counts=True)[1]
         shared.append(repeats.max(initial=0) >= max(COMMON / 2, 0.05 * len(steps)))
-    return 2 * sum(shared) > len(shared)
+    return bool(2 * sum(shared) > len(shared))
 
 
 def _all_alike(values: np.ndarray) -> bool:

@@ -49,9 +49,9 @@ class Contents:
     left_out: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, adata: AnnData, is_callers: bool = False) -> "Contents":
+    def of(cls, adata: AnnData, is_callers: bool = False) -> Contents:
         layers = dict(adata.layers)
-        layers.pop(None, None)  # from anndata 0.13 on, X is listed among the layers
+        layers.pop(None, None)  # anndata lists X among the layers
         raw = {} if adata.raw is None else {"X": adata.raw.X, "var": adata.raw.var, "varm": dict(adata.raw.varm)}
         return cls(
             X=adata.X,
@@ -67,12 +67,12 @@ class Contents:
             is_callers=is_callers,
         )
 
-    def copy(self) -> "Contents":
+    def copy(self) -> Contents:
         """One whose parts can be added to, renamed and removed, without a copy of any matrix."""
         parts = {name: getattr(self, name).copy() for name in (*MATRICES, "uns", "raw", "moved", "left_out")}
         return replace(self, obs=self.obs.copy(deep=False), var=self.var.copy(deep=False), **parts)
 
-    def of_cells(self, kept: Bools) -> "Contents":
+    def of_cells(self, kept: Bools) -> Contents:
         contents = self.copy()
         contents.X = streamed.selected(self.X, kept)
         contents.obs = self.obs[kept]
@@ -83,7 +83,7 @@ class Contents:
             contents.raw["X"] = streamed.selected(self.raw["X"], kept)
         return contents
 
-    def of_genes(self, kept: Bools | Ints) -> "Contents":
+    def of_genes(self, kept: Bools | Ints) -> Contents:
         """By a mask, or by positions in any order. `raw` has genes of its own, and stays whole."""
         contents = self.copy()
         contents.X = streamed.selected(self.X, None, kept)

@@ -34,13 +34,13 @@ class Block(NamedTuple):
         arrays = (values, self.indices.view(np.int32), self.indptr.view(np.int32))
         return sp.csr_array(arrays, shape=(len(self.indptr) - 1, n_genes))
 
-    def take_genes(self, columns: Ints) -> "Block":
+    def take_genes(self, columns: Ints) -> Block:
         """Move each gene to its new column, and drop those whose column is -1."""
         taken = Block(np.empty_like(self.indptr), np.empty_like(self.indices), np.empty_like(self.data))
         end = _take_genes(*self, columns, *taken)
         return Block(taken.indptr, taken.indices[:end], taken.data[:end])
 
-    def tidied(self, n_genes: int) -> "Block":
+    def tidied(self, n_genes: int) -> Block:
         """With sorted, distinct indices and no zeros. It may change this block's arrays."""
         matrix = self.tocsr(n_genes)
         matrix.sum_duplicates()
@@ -48,7 +48,7 @@ class Block(NamedTuple):
         return Block.from_csr(matrix)
 
     @classmethod
-    def from_csr(cls, matrix: sp.csr_array) -> "Block":
+    def from_csr(cls, matrix: sp.csr_array) -> Block:
         return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.astype(np.float32))
 
 
@@ -88,7 +88,7 @@ class MemoryStore:
         return taken
 
     @classmethod
-    def of(cls, blocks: Iterable[Block]) -> "MemoryStore":
+    def of(cls, blocks: Iterable[Block]) -> MemoryStore:
         """The blocks, one below the other."""
         indptrs, indices, data = zip(*blocks, strict=True)
         lengths = np.concatenate([np.diff(indptr) for indptr in indptrs])

@@ -29,9 +29,9 @@ CHUNK_ENTRIES = 2**16
 LARGEST_INT32 = 2**31 - 1
 SKIPPED_ENTRIES = 2**14  # reading through a shorter gap is quicker than a new read
 
-StoredSparse: TypeAlias = CSRDataset | CSCDataset
+StoredSparse: TypeAlias = CSRDataset | CSCDataset  # noqa: UP040 (isinstance takes it)
 #: A matrix that is still in its file.
-Stored: TypeAlias = h5py.Dataset | StoredSparse
+Stored: TypeAlias = h5py.Dataset | StoredSparse  # noqa: UP040 (isinstance takes it)
 
 
 class FileStore:

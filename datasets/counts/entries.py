@@ -42,7 +42,7 @@ class Checker(NamedTuple):
     genes: pd.Index
     whole: bool
 
-    def part(self, rows: slice) -> "Checker":
+    def part(self, rows: slice) -> Checker:
         return self._replace(cells=self.cells[rows])
 
     def copy(self, matrix: Matrix) -> MemoryStore:

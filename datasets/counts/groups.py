@@ -21,7 +21,7 @@ class Groups:
     codes: Ints
 
     @classmethod
-    def of(cls, obs: pd.DataFrame, column: str | None, kind: str = "label") -> "Groups":
+    def of(cls, obs: pd.DataFrame, column: str | None, kind: str = "label") -> Groups:
         """Without a column, all cells are one group."""
         if column is None:
             return cls([""], np.zeros(len(obs), np.intp))
@@ -30,7 +30,7 @@ class Groups:
         return cls(list(names), codes)
 
     @classmethod
-    def complete(cls, obs: pd.DataFrame, column: str | None, kind: str, fewest: int = 1) -> "Groups":
+    def complete(cls, obs: pd.DataFrame, column: str | None, kind: str, fewest: int = 1) -> Groups:
         """Groups that hold every cell, and at least `fewest` each."""
         groups = cls.of(obs, column, kind)
         if (groups.codes < 0).any():

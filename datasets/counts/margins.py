@@ -19,7 +19,7 @@ class GeneProfile(NamedTuple):
     gmean: Floats
 
     @classmethod
-    def from_sums(cls, sums: Floats, n_cells: int) -> "GeneProfile":
+    def from_sums(cls, sums: Floats, n_cells: int) -> GeneProfile:
         detected, counts, squares, logs = sums.T
         # In this order whole counts stay exact, so a variance that equals the mean compares as equal.
         variance = np.maximum(n_cells * squares - counts**2, 0) / (n_cells * max(n_cells - 1, 1))

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ from vstbench.datasets.counts.blocks import Block, MemoryStore, Store, offsets_o
 from vstbench.datasets.counts.genes import naming
 from vstbench.datasets.counts.margins import GeneProfile, cell_totals, gene_sums, gene_totals
 from vstbench.datasets.counts.truth import Truth
-
-R = TypeVar("R")
 
 MIN_CELLS = 5
 ABSENT = "vstbench: absent"
@@ -139,7 +136,7 @@ class Counts:
         """The genes that `arranged` had no counts for."""
         return self.var[ABSENT].to_numpy() if ABSENT in self.var else np.zeros(self.n_genes, bool)
 
-    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Counts":
+    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Counts:
         """A view of some cells and genes, by position.
 
         Parameters
@@ -169,7 +166,7 @@ class Counts:
             return self
         return replace(self, kept_cells=kept_cells, kept_genes=kept_genes)
 
-    def arranged(self, columns: Ints, var: pd.DataFrame, *, coverage: float | None = None) -> "Counts":
+    def arranged(self, columns: Ints, var: pd.DataFrame, *, coverage: float | None = None) -> Counts:
         """These counts as the genes of another data set, such as those that a model was fitted on.
 
         Parameters
@@ -239,7 +236,7 @@ class Counts:
         if not self.whole:
             raise Undefined(f"{reason} of whole counts, and these are fractional")
 
-    def filtered(self) -> "Counts":
+    def filtered(self) -> Counts:
         """The cells and genes that methods are compared on.
 
         Returns
@@ -262,7 +259,7 @@ class Counts:
         kept = self.take(genes=genes)
         return kept.take(np.flatnonzero(kept.depth))
 
-    def load(self) -> "Counts":
+    def load(self) -> Counts:
         """These counts in memory, with the selections applied.
 
         Returns
@@ -281,7 +278,7 @@ class Counts:
             return self
         return self.with_blocks(in_order(self.rows, self.blocks))
 
-    def compact(self) -> "Counts":
+    def compact(self) -> Counts:
         """These counts, ready for many passes.
 
         Returns
@@ -291,7 +288,7 @@ class Counts:
         """
         return self.load() if isinstance(self.store, MemoryStore) else self
 
-    def with_blocks(self, blocks: Iterable[Block]) -> "Counts":
+    def with_blocks(self, blocks: Iterable[Block]) -> Counts:
         """Other counts of the same cells and genes.
 
         Parameters
@@ -314,7 +311,7 @@ class Counts:
             stored_truth=self.truth,
         )
 
-    def annotated(self, **columns: ArrayLike) -> "Counts":
+    def annotated(self, **columns: ArrayLike) -> Counts:
         """The same counts, with further columns in `obs`.
 
         Parameters
@@ -357,7 +354,7 @@ class Counts:
         block = self.store.rows(rows if self.kept_cells is None else self.kept_cells[rows])
         return block if self.kept_genes is None else block.take_genes(self._columns)
 
-    def map(self, function: Callable[[Block, slice], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Block, slice], R]) -> Iterator[R]:
         """Pass over the counts block by block, on threads and in bounded memory.
 
         Parameters

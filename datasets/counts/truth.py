@@ -22,7 +22,7 @@ class Truth:
     columns: Ints
 
     @classmethod
-    def from_annotations(cls, obs: pd.DataFrame, layer: Matrix | None, table: object) -> "Truth | None":
+    def from_annotations(cls, obs: pd.DataFrame, layer: Matrix | None, table: object) -> Truth | None:
         """From a layer in memory, or else from a table of the genes with a column for each cell type."""
         if layer is not None:
             fractions = layer.toarray() if isinstance(layer, Sparse) else np.array(layer)
@@ -34,13 +34,13 @@ class Truth:
             return None
         return cls(table.to_numpy(float, copy=True).T, states, np.arange(len(table)))
 
-    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Truth":
+    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Truth:
         return Truth(self.fractions, self.states[cells], self.columns[genes])
 
     def logs(self, states: Ints) -> Floats:
         return np.log(np.maximum(self.fractions[np.ix_(states, self.columns)], LEAST_FRACTION), dtype=np.float64)
 
-    def changed(self, cells: Ints, genes: Ints, change: Callable[[Floats], Floats]) -> "Truth":
+    def changed(self, cells: Ints, genes: Ints, change: Callable[[Floats], Floats]) -> Truth:
         """With other fractions of these genes in these cells. Genes past the last are new, and off elsewhere."""
         is_changed = np.isin(np.arange(len(self.states)), cells)
         # Each state splits in two: an even key for the cells that stay, and an odd one for those that change.

@@ -114,9 +114,13 @@ def _plate(counts: Path, metadata: Path) -> AnnData:
     return adata
 
 
+def _dense_table(adata: AnnData) -> pd.DataFrame:
+    return pd.DataFrame(sp.csr_array(adata.X).toarray(), adata.obs_names, adata.var_names)
+
+
 def _citeseq(rna: Path, protein: Path, genes_in: str) -> AnnData:
     adata = _r_file(rna, genes_in)
-    antibodies = _r_file(protein, genes_in).to_df()
+    antibodies = _dense_table(_r_file(protein, genes_in))
     adata.obsm["protein"] = antibodies.loc[adata.obs_names].astype(np.int32)
     return adata
 
@@ -160,7 +164,7 @@ def _crispr_screen(path: Path) -> AnnData:
 
 def _called_guides(guides: AnnData) -> pd.Series:
     """Each cell's commonest guide; missing where that has too few counts, or too small a share of them."""
-    counts = guides.to_df()
+    counts = _dense_table(guides)
     highest = counts.max(axis=1)
     share = highest / counts.sum(axis=1)
     is_clear = (highest >= LEAST_GUIDE_COUNTS) & (share >= LEAST_GUIDE_SHARE)

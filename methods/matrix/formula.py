@@ -26,7 +26,7 @@ class Formula(ABC):
     keeps_zeros = True
 
     @abstractmethod
-    def take(self, cells: Selection, genes: Selection) -> "Formula": ...
+    def take(self, cells: Selection, genes: Selection) -> Formula: ...
 
     @abstractmethod
     def entries(self, block: Block, rows: slice) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -33,16 +33,13 @@ class Model(Protocol):
     gene_names_: pd.DataFrame
     modelled_: Ints
 
-    def rank(self, z: "Normalised", by: str | None) -> Floats: ...
+    def rank(self, z: Normalised, by: str | None) -> Floats: ...
 
-    def marker_values_of(self, z: "Normalised", depth: float | None) -> "Normalised": ...
+    def marker_values_of(self, z: Normalised, depth: float | None) -> Normalised: ...
 
     def corrected(self, counts: Counts, depth: float | None) -> Values: ...
 
     def allow_scaling(self, scale: bool) -> None: ...
-
-
-M = TypeVar("M", bound=Model, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +80,7 @@ class PCA:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Normalised(Generic[M]):
+class Normalised[M: Model]:
     """Normalised values, cells by modelled genes. They are computed when asked for, and never stored.
 
     `z[cells, genes]` gives some of them as an array, and `numpy.asarray(z)` all. For most built-in methods,
@@ -113,7 +110,7 @@ class Normalised(Generic[M]):
     values: Values
     model: M
     counts: Counts
-    before_step: "Normalised | None" = None
+    before_step: Normalised | None = None
 
     def __repr__(self) -> str:
         return f"<Normalised: {self.shape[0]:,} cells x {self.shape[1]:,} genes, by {self.model!r}>"
@@ -221,7 +218,7 @@ class Normalised(Generic[M]):
         var = self.counts.var.iloc[self.model.modelled_].set_axis(self.genes.astype(str))
         return AnnData(matrix, obs, var)
 
-    def marker_values(self) -> "Normalised":
+    def marker_values(self) -> Normalised:
         """The values on which markers are tested: the method's own, before any choice or scaling of genes.
 
         For `seurat_sct` they are log1p of the corrected counts. Nothing is fitted again.

@@ -1,9 +1,8 @@
 """Principal components of a matrix that is never built."""
 
-import inspect
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, get_blas_funcs
@@ -133,12 +132,5 @@ def _top_eigenvectors(symmetric: LinearOperator, n: int, tolerance: float) -> Fl
     if size <= 2 * krylov:
         _, vectors = eigh(symmetric @ np.eye(size), subset_by_index=(size - n, size - 1))
     else:
-        _, vectors = eigsh(symmetric, n, which="LA", ncv=krylov, tol=tolerance, **_fixed_start(symmetric))
+        _, vectors = eigsh(symmetric, n, which="LA", ncv=krylov, tol=tolerance, rng=0)
     return np.ascontiguousarray(vectors[:, ::-1])
-
-
-def _fixed_start(symmetric: LinearOperator) -> dict[str, Any]:
-    """From SciPy 1.17 the solver takes a seed, which also fixes the restarts that a matrix of low rank needs."""
-    if "rng" in inspect.signature(eigsh).parameters:
-        return {"rng": 0}
-    return {"v0": np.random.default_rng(0).uniform(-1, 1, symmetric.shape[0]).astype(symmetric.dtype)}

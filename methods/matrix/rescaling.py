@@ -46,7 +46,7 @@ class Rescaling:
     gene_weight: Floats
     clip: float
 
-    def take(self, cells: Selection, genes: Selection) -> "Rescaling":
+    def take(self, cells: Selection, genes: Selection) -> Rescaling:
         return Rescaling(
             cell_weight=self.cell_weight[cells],
             cell_centre=self.cell_centre[cells],

@@ -45,23 +45,23 @@ class Moments(NamedTuple):
         return self.squares / max(self.n_cells - 1, 1)
 
     @classmethod
-    def of(cls, dense: Floats) -> "Moments":
+    def of(cls, dense: Floats) -> Moments:
         mean, squares = _column_moments(np.ascontiguousarray(dense))
         return cls(mean, squares, len(dense))
 
     @classmethod
-    def pooled(cls, parts: Iterable["Moments"]) -> "Moments":
+    def pooled(cls, parts: Iterable[Moments]) -> Moments:
         """Of the cells of all parts together."""
         return reduce(cls._joined, parts)
 
-    def _joined(self, other: "Moments") -> "Moments":
+    def _joined(self, other: Moments) -> Moments:
         n_cells = self.n_cells + other.n_cells
         gap = other.mean - self.mean
         mean = self.mean + gap * (other.n_cells / n_cells)
         between = gap**2 * (self.n_cells * other.n_cells / n_cells)
         return Moments(mean, self.squares + other.squares + between, n_cells)
 
-    def without_noise(self, rounding: float, scale: Floats | float = 0) -> "Moments":
+    def without_noise(self, rounding: float, scale: Floats | float = 0) -> Moments:
         """A spread that is lost in the rounding of the mean, or of `scale`, counts as 0."""
         noise = self.n_cells * (rounding * np.maximum(np.abs(self.mean), scale)) ** 2
         return self._replace(squares=np.where(self.squares <= noise, 0, self.squares))
@@ -74,7 +74,7 @@ class Part(NamedTuple):
     matrix: Callable[[], Matrix]
 
     @classmethod
-    def kept(cls, rows: slice, matrix: Matrix) -> "Part":
+    def kept(cls, rows: slice, matrix: Matrix) -> Part:
         return cls(rows, lambda: matrix)
 
 
@@ -93,13 +93,13 @@ class Values(ABC):
         """Dense float64 values, which the caller must not change."""
 
     @abstractmethod
-    def _take(self, cells: Selection, genes: Selection) -> "Values": ...
+    def _take(self, cells: Selection, genes: Selection) -> Values: ...
 
-    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> "Values":
+    def take(self, cells: Selection = EVERY, genes: Selection = EVERY) -> Values:
         """Some cells and genes, by position, with the values that they have here."""
         return self if cells is EVERY and genes is EVERY else self._take(cells, genes)
 
-    def load(self) -> "Values":
+    def load(self) -> Values:
         """The same values, with whatever they are computed from selected and in memory."""
         return self
 
@@ -198,7 +198,7 @@ class StoredValues(Values):
     rounding: float = Values.rounding
 
     @classmethod
-    def of(cls, result: object) -> "StoredValues":
+    def of(cls, result: object) -> StoredValues:
         if result is None:
             raise BadResult("the method returned nothing; it must return a matrix of cells by genes")
         matrix = sp.csr_array(result, dtype=np.float64) if sp.issparse(result) else np.asarray(result, np.float64)

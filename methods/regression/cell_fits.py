@@ -31,7 +31,7 @@ class Design(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, regressors: Floats, batches: list[Ints], offset: Floats) -> "Design":
+    def of(cls, regressors: Floats, batches: list[Ints], offset: Floats) -> Design:
         cells = np.concatenate(batches)
         ends = offsets_of(np.array([len(batch) for batch in batches]))
         runs = [slice(start, stop) for start, stop in pairwise(ends)]

@@ -34,7 +34,7 @@ class GeneSums(NamedTuple):
     large: sp.csr_array
 
     @classmethod
-    def gather(cls, counts: Counts, x: Floats) -> "GeneSums":
+    def gather(cls, counts: Counts, x: Floats) -> GeneSums:
         """In one pass over the counts. `x` is each cell's log depth, centred or not."""
         levels, level_of, times = np.unique(x, return_inverse=True, return_counts=True)
         n_segments = int(np.ptp(levels) // SEGMENT_WIDTH) + 1

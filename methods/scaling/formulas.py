@@ -35,7 +35,7 @@ class ShiftedLog(Formula):
 
     scale: Floats
 
-    def take(self, cells: Selection, genes: Selection) -> "ShiftedLog":
+    def take(self, cells: Selection, genes: Selection) -> ShiftedLog:
         return ShiftedLog(self.scale[cells])
 
     def entries(self, block: Block, rows: slice) -> Floats:

@@ -25,7 +25,7 @@ class Regressors(NamedTuple):
     def is_depth_alone(self) -> bool:
         return not self.covariates and len(self.batches.names) == 1
 
-    def take(self, cells: Selection) -> "Regressors":
+    def take(self, cells: Selection) -> Regressors:
         batches = Groups(self.batches.names, self.batches.codes[cells])
         return Regressors(self.matrix[cells], self.covariates, batches)
 

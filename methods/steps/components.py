@@ -53,7 +53,7 @@ class Components(Step):
     def covariate_columns(self) -> list[str]:
         return self.base_.covariate_columns
 
-    def with_base(self, base: Method) -> "Components":
+    def with_base(self, base: Method) -> Components:
         """The same step, unfitted, after another method."""
         return Components(base, self.n, self.min_cells)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -22,8 +21,6 @@ from vstbench.methods.matrix.values import Values
 from vstbench.methods.steps.base import Step
 from vstbench.methods.steps.components import Components
 from vstbench.methods.steps.selection import HVG
-
-R = TypeVar("R")
 
 LEAST_COVERAGE = 0.1  # of the genes that the best sample models
 
@@ -123,7 +120,7 @@ class PerSample(Step):
             raise InputError(f"the fit has no model for the sample {listing(unseen)}; it knows {listing(self.models_)}")
         return samples
 
-    def _for_each_sample(self, counts: Counts, work: Callable[[Method, Counts], R]) -> list[R]:
+    def _for_each_sample[R](self, counts: Counts, work: Callable[[Method, Counts], R]) -> list[R]:
         """The results of `work(the sample's model, the sample's counts)`."""
         results = []
         for name, cells in self._samples(counts):

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pandas.api.extensions import ExtensionArray
 from vstbench.datasets.base.errors import InputError
 
 Code = Callable[..., Any]
-Array: TypeAlias = np.ndarray | sp.sparray | sp.spmatrix
+type Array = np.ndarray | sp.sparray | sp.spmatrix
 
 
 class Encoder:

@@ -45,7 +45,7 @@ def kind_in(path: PathLike) -> str | None:
     try:
         with h5py.File(Path(path).expanduser()) as file:
             return read_elem(file[f"{KEY}/kind"])
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return None
 
 

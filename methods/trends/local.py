@@ -35,7 +35,7 @@ def robust_lowess(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats
     weights = weights[order]
     even = np.linspace(0, 1, ANCHORS)
     anchors = np.union1d(np.quantile(x, even), x[0] + np.ptp(x) * even)
-    span = SPAN * weights.sum()
+    span = SPAN * float(weights.sum())
     trust = np.ones(len(x))
     for _ in range(4):
         curve = _local_fits(x, y, sizes=weights, weights=weights * trust, at=anchors, span=span, degree=1)[:, 0]

@@ -30,7 +30,9 @@ def close(actual, expected, tolerance=1e-5):
 
 @pytest.mark.parametrize(("spec", "target"), [("log1p", None), ("log1p[target=1e4]", 1e4)])
 def test_log1p_agrees_with_scanpy(pbmc, spec, target):
-    expected = sc.pp.log1p(sc.pp.normalize_total(pbmc, target_sum=target or pbmc.X.sum() / len(pbmc), copy=True).X)
+    expected = sc.pp.log1p(
+        sc.pp.normalize_total(pbmc, target_sum=target or pbmc.X.sum() / len(pbmc), out=True).normalized
+    )
     z = vb.normalize(pbmc, spec)
     assert abs(z.tocsr() - expected).max() < 1e-5
     close(z[:50], expected[:50].toarray())
@@ -38,7 +40,7 @@ def test_log1p_agrees_with_scanpy(pbmc, spec, target):
 
 @pytest.mark.parametrize(("spec", "clip"), [("standardised", None), ("standardized[clip=1.5]", 1.5)])
 def test_standardised_agrees_with_scanpy(pbmc, spec, clip):
-    logged = sc.pp.log1p(sc.pp.normalize_total(pbmc, target_sum=1e4, copy=True).X).toarray()
+    logged = sc.pp.log1p(sc.pp.normalize_total(pbmc, target_sum=1e4, out=True).normalized).toarray()
     z = vb.normalize(pbmc, spec)
     close(np.asarray(z), sc.pp.scale(logged.copy(), max_value=clip))
     assert set(z.variable_genes(300, "variance")) == set(pbmc.var_names[np.argsort(-logged.var(axis=0))[:300]])
@@ -49,7 +51,7 @@ def test_pearson_agrees_with_scanpy(pbmc, theta):
     expressed = pbmc[:, pbmc.X.getnnz(axis=0) > 0].copy()
     z = vb.normalize(pbmc, f"pearson[theta={theta}]")
     assert z.genes.equals(expressed.var_names)
-    close(np.asarray(z), sc.experimental.pp.normalize_pearson_residuals(expressed, theta=theta, inplace=False)["X"])
+    close(np.asarray(z), sc.experimental.pp.normalize_pearson_residuals(expressed, theta=theta, out=True))
     assert z.gene_variance().index.equals(pbmc.var_names)
     assert z.gene_variance().notna().sum() == expressed.n_vars
 

@@ -55,7 +55,7 @@ class Record(Mapping[str, Any]):
             item = item.get(name)
         return item
 
-    def record(self, name: str) -> "Record":
+    def record(self, name: str) -> Record:
         """The columns of one of Bioconductor's tables, or the items of one of its lists, without converting them."""
         source = _resolved(self._items[name])
         source = _attributes(source).get("listData", source)

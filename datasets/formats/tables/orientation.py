@@ -39,7 +39,7 @@ class Table(NamedTuple):
     @classmethod
     def with_names(
         cls, matrix: sp.spmatrix, rows: Collection[str] | None = None, columns: Collection[str] | None = None
-    ) -> "Table":
+    ) -> Table:
         n_rows, n_columns = matrix.shape
         return cls(matrix, _names(rows, n_rows), _names(columns, n_columns))
 

@@ -141,3 +141,15 @@ def test_two_files_keep_their_own_neighbours_of_one_name(tmp_path, counts):
     methods = [f"{tmp_path}/v1/method.py:g", f"{tmp_path}/v2/method.py:g", "sqrt", "log1p_raw"]
     values = vb.run(counts, methods, "variance.spread")["value"]
     np.testing.assert_allclose(values[:2], values[2:])
+
+
+def test_annotations_may_name_types_that_are_imported_only_for_a_type_checker(tmp_path, counts):
+    script = tmp_path / "typed.py"
+    script.write_text("def scaled(y: Unimported, times: Factor = 1) -> Unimported:\n    return times * y\n")
+    np.testing.assert_array_equal(vb.normalize(counts, f"{script}:scaled[times=2]"), 2 * counts)
+
+    def root(y: Unimported) -> Unimported:  # noqa: F821
+        return np.sqrt(y)
+
+    assert vb.run(counts, root, "variance.spread")["status"].tolist() == ["ok"]
+    assert vb.run(counts, f"{script}:scaled", "variance.spread", jobs=2)["status"].tolist() == ["ok"]

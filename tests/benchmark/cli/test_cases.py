@@ -78,7 +78,7 @@ def test_a_list_of_entries_has_a_spot_for_each_place(transform, cases):
 def test_multimappers_stay_fractional(transform, cases):
     from scipy.io import mmread
 
-    expected = mmread(cases / "solo_multimappers/UniqueAndMult-Uniform.mtx").toarray().T
+    expected = mmread(cases / "solo_multimappers/UniqueAndMult-Uniform.mtx", spmatrix=False).toarray().T
     assert (expected % 1).any()
     np.testing.assert_allclose(dense(transform("solo_multimappers").X), expected, rtol=1e-6)
 

@@ -35,7 +35,7 @@ def test_a_second_run_waits_for_the_folder(tmp_path, counts, caplog):
 
 
 def test_nothing_in_the_way_is_destroyed(tmp_path, adata):
-    adata.to_df().to_parquet(given := tmp_path / "scores.parquet")
+    adata.to_df().sparse.to_dense().to_parquet(given := tmp_path / "scores.parquet")
     (tmp_path / "tables").write_text("mine")
     (tmp_path / "report.html").mkdir()
     (tmp_path / "report.html/notes").write_text("notes")

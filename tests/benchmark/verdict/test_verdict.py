@@ -51,7 +51,7 @@ def test_intervals_are_scipys_paired_t(origin):
         assert (row.low, row.high) == pytest.approx(
             stats.ttest_rel(wide[row.first], wide[row.second]).confidence_interval()
         )
-    assert found.differences["ahead"].tolist() == ["a", "b", None]
+    assert found.differences["ahead"].fillna("neither").tolist() == ["a", "b", "neither"]
 
     rows = verdict_of(scores).set_index("method")
     best = wide.mean().idxmax()

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.fixture(scope="module")
 def pbmc(real):
     adata = real("pbmc3k")[:900].copy()
-    sc.pp.calculate_qc_metrics(adata, percent_top=None, inplace=True)
+    sc.pp.calculate_qc_metrics(adata, percent_top=None, out=False)
     return adata
 
 
@@ -22,7 +22,8 @@ def logged(adata):
     adata = adata.copy()
     adata.X = adata.X.astype(np.float32)
     sc.pp.normalize_total(adata, target_sum=1e4)
-    return sc.pp.log1p(adata, copy=True)
+    sc.pp.log1p(adata)
+    return adata
 
 
 def shown_by(evidence, adata):
@@ -45,7 +46,7 @@ each_evidence = pytest.mark.parametrize(
 @each_evidence
 @pytest.mark.parametrize("n_genes", [500, 2000, 5000])
 def test_counts_cut_to_variable_genes_are_refused(pbmc, evidence, n_genes):
-    chosen = sc.pp.highly_variable_genes(logged(pbmc), n_top_genes=n_genes, inplace=False)["highly_variable"]
+    chosen = sc.pp.highly_variable_genes(logged(pbmc), n_top_genes=n_genes, out=True)["highly_variable"]
     cut = shown_by(evidence, pbmc)[:, chosen.to_numpy()].copy()
     for use in vb.read, vb.normalize, vb.reference:
         with pytest.raises(vb.InputError, match=r"cut to [\d,]+ variable genes.*trust_counts="):
@@ -92,5 +93,6 @@ def test_a_query_may_be_cut(adata):
 
 
 def test_counts_that_scanpy_sampled_down_have_lost_no_gene(adata):
-    sc.pp.calculate_qc_metrics(adata, percent_top=None, inplace=True)
-    assert vb.read(sc.pp.downsample_counts(adata, counts_per_cell=200, copy=True)).shape == adata.shape
+    sc.pp.calculate_qc_metrics(adata, percent_top=None, out=False)
+    sc.pp.downsample_counts(adata, counts_per_cell=200)
+    assert vb.read(adata).shape == adata.shape

@@ -32,8 +32,11 @@ def tenx(counts=COUNTS, matrix="matrix.mtx"):
 def parse(counts=COUNTS, matrix="count_matrix.mtx", genes="all_genes.csv"):
     return {
         matrix: counts,
-        genes: ["gene_id,gene_name,genome", *map("{},{},hg38".format, IDS, SYMBOLS)],
-        "cell_metadata.csv": ["bc_wells,sample,tscp_count", *map("{},007,{}".format, CELLS, counts.sum(axis=1))],
+        genes: ["gene_id,gene_name,genome", *map("{},{},hg38".format, IDS, SYMBOLS, strict=True)],
+        "cell_metadata.csv": [
+            "bc_wells,sample,tscp_count",
+            *map("{},007,{}".format, CELLS, counts.sum(axis=1), strict=True),
+        ],
     }
 
 

@@ -27,7 +27,7 @@ def assert_same(adata, expected, names=True):
 
 
 def by_pandas(path):
-    table = pd.read_csv(path, sep="," if ".csv" in path.name else r"\s+", index_col=0, float_precision="round_trip").T
+    table = pd.read_csv(path, sep="," if ".csv" in path.name else r"\s+", index_col=0).T
     return ad.AnnData(table.to_numpy(), table[[]], table.T[[]])
 
 

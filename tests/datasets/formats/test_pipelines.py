@@ -44,7 +44,8 @@ WHOLE = {
     "Parse": parse(),
     "older Parse": parse(matrix="DGE.mtx", genes="genes.csv"),
     "alevin": alevin(COUNTS, SYMBOLS),
-    "simpleaf": alevin(COUNTS, IDS) | {"gene_id_to_name.tsv": list(map("{}\t{}".format, IDS, SYMBOLS))[::-1]},
+    "simpleaf": alevin(COUNTS, IDS)
+    | {"gene_id_to_name.tsv": list(map("{}\t{}".format, IDS, SYMBOLS, strict=True))[::-1]},
     "kallisto": kallisto({"mtx": COUNTS}),
     "kallisto's total": kallisto({"total.mtx": COUNTS}),
     "BD Rhapsody": tenx(np.hstack([COUNTS, COUNTS[:, :1]]))

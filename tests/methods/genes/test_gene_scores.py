@@ -11,7 +11,7 @@ import vstbench as vb
 
 @pytest.mark.parametrize("name", ["pbmc3k", "celllines_dropseq"])
 def test_vst_genes_agree_with_scanpy(real, name):
-    expected = sc.pp.highly_variable_genes(real(name), flavor="seurat_v3", n_top_genes=2000, inplace=False)
+    expected = sc.pp.highly_variable_genes(real(name), flavor="seurat_v3", n_top_genes=2000, out=True)
     z = vb.normalize(real(name))
     np.testing.assert_allclose(z.gene_scores("vst"), expected["variances_norm"], rtol=0.005)
     assert expected["highly_variable"][z.variable_genes(2000, by="vst")].mean() > 0.99
