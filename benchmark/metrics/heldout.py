@@ -1,18 +1,19 @@
 """Judged by molecules that the pipeline never saw. Noise cannot be predicted, so destroying signal gains nothing."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from vstbench.datasets.base.compute import Floats, Ints
-from vstbench.datasets.base.parameters import Fold, Fraction, SampleSize, Weight
+from vstbench.datasets.base.parameters import Fraction, Positive, SampleSize, Several, Weight
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.metrics import markers as marker_tests
 from vstbench.metrics import planted
 from vstbench.metrics.base import UNIT, Measurement, Trial, metric
 from vstbench.metrics.embedding import nearest_by_sample
-from vstbench.metrics.likeness import FIRST_STEP, STRONGEST_AXIS, Likeness, coarse_clusters
+from vstbench.metrics.likeness import AXES, CLIP, FIRST_STEP, Likeness, coarse_clusters
 from vstbench.metrics.pipeline_space import (
     CELLS,
     NEIGHBOURS,
@@ -24,46 +25,51 @@ from vstbench.metrics.pipeline_space import (
     pipeline_scores,
 )
 from vstbench.metrics.suitability import require_molecules, require_structure
-from vstbench.simulations.thinning import split, thin
+from vstbench.simulations.thinning import split
 
 SEEN_SHARE = 0.75
 PLANTED_WEIGHT = 0.1
 
 
 class Split(NamedTuple):
-    """The same cells in each."""
+    """The same cells and genes in each."""
 
     #: What a pipeline is given, filtered as a run's input is.
     seen: Counts
     held_out: Counts
-    #: As many molecules as are held out, from those that are seen.
-    twin: Counts
 
 
 @metric("heldout", "higher", splits=True, bounds=UNIT)
 def neighbours(
-    trial: Trial, cells: SampleSize = CELLS, strongest_axis: Fold = STRONGEST_AXIS, first_step: Fraction = FIRST_STEP
+    trial: Trial,
+    cells: SampleSize = CELLS,
+    axes: Several = AXES,
+    clip: Positive = CLIP,
+    first_step: Fraction = FIRST_STEP,
 ) -> Measurement:
-    """How alike a cell's neighbours are in a held-out quarter of the molecules: 0 by chance, 1 for its own twins.
+    """How alike a cell's neighbours are in a held-out quarter of the molecules: 0 by chance, 1 for the cell itself.
 
     Parameters
     ----------
     cells : int or "all"
         The most cells to use; of more, a random sample.
-    strongest_axis : float
-        No axis of the held-out variation counts for more than this multiple of the thirtieth.
+    axes : int
+        The number of axes of variation along which cells are compared.
+    clip : float
+        The largest Pearson residual that a gene can have in a cell.
     first_step : float
         The weight of a cell's own neighbours. Their neighbours have the rest.
     """
     require_molecules(trial)
     require_structure(trial)
-    likeness = trial.common(_likeness, cells, strongest_axis)
+    likeness = trial.common(_likeness, cells, axes, clip)
     z, scores = trial.shared(embedded_split, cells)
     samples = trial.samples_of(z.counts)
 
     def agreement(scores: Floats) -> Score:
         by_cell = likeness.of_neighbours(trial.shared(_neighbours, cells, scores.shape[1]), first_step)
-        return mean_of_cells(by_cell, np.ones(len(by_cell)), samples)
+        score = mean_of_cells(by_cell, np.ones(len(by_cell)), samples)
+        return Score(_within_unit(score.overall), {name: _within_unit(part) for name, part in score.by_sample.items()})
 
     return over_components(z.model, scores, agreement)
 
@@ -109,13 +115,15 @@ def fit_to_seen(trial: Trial, cells: int | str) -> Normalised:
 
 
 def split_sample(trial: Trial, cells: int | str) -> Split:
-    counts = judged_cells(trial, cells)
-    rng = trial.rng("held-out molecules")
-    seen, held_out = split(counts, SEEN_SHARE, rng)
-    twin = thin(seen, np.full(counts.n_cells, (1 - SEEN_SHARE) / SEEN_SHARE), rng)
-    seen = seen.annotated(position=np.arange(counts.n_cells)).filtered().load()
-    kept = seen.obs["position"].to_numpy()
-    return Split(seen, held_out.take(kept), twin.take(kept))
+    seen, held_out = split(judged_cells(trial, cells), SEEN_SHARE, trial.rng("held-out molecules"))
+    seen = seen.filtered()
+    held_out = replace(held_out, kept_cells=seen.kept_cells, kept_genes=seen.kept_genes)
+    return Split(seen.load(), held_out.load())
+
+
+def _within_unit(likeness: float) -> float:
+    """Chance can take it under 0, and neighbours that are much deeper than the cell a little over 1."""
+    return float(np.clip(likeness, *UNIT))
 
 
 def _neighbours(trial: Trial, cells: int | str, components: int) -> Ints:
@@ -123,9 +131,9 @@ def _neighbours(trial: Trial, cells: int | str, components: int) -> Ints:
     return nearest_by_sample(scores[:, :components], NEIGHBOURS, trial.samples_of(z.counts))
 
 
-def _likeness(trial: Trial, cells: int | str, strongest_axis: float) -> Likeness:
-    seen, held_out, twin = trial.common(split_sample, cells)
-    return Likeness.of(held_out, twin, trial.samples_of(seen), strongest_axis)
+def _likeness(trial: Trial, cells: int | str, axes: int, clip: float) -> Likeness:
+    seen, held_out = trial.common(split_sample, cells)
+    return Likeness.of(seen, held_out, trial.samples_of(seen), trial.rng("likeness"), axes, clip)
 
 
 def _precision_for_clusters(trial: Trial, cells: int | str) -> Score:

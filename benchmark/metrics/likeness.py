@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.linalg import eigsh
+from scipy.special import softmax
 
 from vstbench.datasets.base.compute import Floats, Ints, kernel
 from vstbench.datasets.base.errors import Undefined
@@ -12,58 +13,74 @@ from vstbench.datasets.counts.matrix import Counts
 from vstbench.metrics.embedding import leiden, nearest
 from vstbench.metrics.pipeline_space import NEIGHBOURS
 
-CLIP = 5
 LEAST_DETECTED = 0.01
 FEWEST_DETECTED = 3
 MOST_GENES = 8000
-#: No axis of variation counts for more than `STRONGEST_AXIS` times the one at this place. Otherwise the few largest
-#: differences, which every pipeline finds, would drown those between related types.
-AXES = 30
-STRONGEST_AXIS = 1.5
+
+AXES = 50
+CLIP = 10
+LANDMARKS = 500
+SHARPNESS = 3
 #: The weight of a cell's neighbours. Their neighbours have the rest, so that a cluster counts and not only a cell.
 FIRST_STEP = 1 / 3
+
+COARSE_AXES = 30
+COARSE_CLIP = 5
 COARSE_RESOLUTION = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """Cells by cells: 0 for a random pair, and 1 on average for a cell and further molecules of that very cell."""
+    """Cells by cells: 0 for a random pair, and 1 on average for a cell and its own molecules that were seen.
+
+    Cells are compared only along axes on which many genes vary together. A single gene's bursts are in the seen and
+    the held-out molecules alike, and would otherwise reward a pipeline for following the most abundant genes.
+    """
 
     pairs: Floats
 
     @classmethod
-    def of(cls, held_out: Counts, twin: Counts, samples: Groups, strongest_axis: float = STRONGEST_AXIS) -> Likeness:
-        """`twin` has other molecules of the same cells, and as many. It only sets the scale."""
-        genes = _informative_genes(held_out)
-        directions = _directions(held_out, genes, samples)
-        twin_directions = _directions(twin, genes, samples)
-        pairs = directions @ directions.T
-        with_twins = np.einsum("ij,ij->i", directions, twin_directions).sum(dtype=float)
+    def of(
+        cls, seen: Counts, held_out: Counts, samples: Groups, rng: np.random.Generator, n_axes: int, clip: float
+    ) -> Likeness:
+        """The seen molecules give the axes, and the held-out ones of the same cells and genes the places on them."""
+        genes = _informative_genes(seen)
+        seen_residuals = _residuals(seen, genes, samples, clip)
+        held_out_residuals = _residuals(held_out, genes, samples, clip)
+        spreads = np.maximum(seen_residuals.std(axis=0), 0.1)
+        seen_directions = _of_unit_length(seen_residuals / spreads)
+        held_out_directions = _of_unit_length(held_out_residuals / spreads)
 
-        variances, axes = _strongest_axes(pairs)
-        excess = np.maximum(variances - strongest_axis * variances.min(), 0)
-        pairs -= (axes * excess) @ axes.T
-        twin_scores = twin_directions @ (directions.T @ axes)
-        with_twins -= np.einsum("ik,ik->k", axes, twin_scores) @ np.divide(excess, np.maximum(variances, 1e-12))
-        if not with_twins > 0:
+        variances, seen_scores = _strongest_axes(seen_directions, n_axes)
+        held_out_scores = held_out_directions @ (seen_directions.T @ seen_scores)
+        groups = _clusters(variances, seen_scores, rng) * len(samples.names) + samples.codes
+        seen_scores = _standardised(seen_scores)
+        held_out_scores = _standardised(held_out_scores)
+        # An axis counts as far as it is found again, however small it is: related types differ on small ones.
+        weights = np.sqrt(np.mean(seen_scores * held_out_scores, axis=0).clip(0))
+        seen_places = _of_unit_length(_without_depth(weights * seen_scores, seen.depth, groups))
+        held_out_places = _of_unit_length(_without_depth(weights * held_out_scores, seen.depth, groups))
+
+        landmarks = rng.permutation(seen_places)[:LANDMARKS]
+        resemblance = _resemblance(held_out_places, landmarks)
+        with_itself = np.sum(resemblance * _resemblance(seen_places, landmarks), axis=1).mean()
+        if not with_itself > 0:
             raise Undefined("no structure was found: a cell's molecules are no more like its own than like another's")
-
+        pairs = resemblance @ resemblance.T
         _take_off_chance(pairs, samples)
-        pairs *= len(pairs) / with_twins
+        pairs /= with_itself
         return cls(pairs)
 
-    def of_neighbours(self, neighbours: Ints, first_step: float = FIRST_STEP) -> Floats:
+    def of_neighbours(self, neighbours: Ints, first_step: float) -> Floats:
         """Each cell's likeness to its neighbours and to theirs."""
         return _near_likeness(self.pairs, np.ascontiguousarray(neighbours, np.intp), float(first_step))
 
 
 def coarse_clusters(counts: Counts, samples: Groups, rng: np.random.Generator) -> Ints:
     """Each cell's cluster, found with no method's help, and with no regard to its sample."""
-    directions = _directions(counts, _informative_genes(counts), samples)
-    variances, axes = _strongest_axes(directions @ directions.T)
-    scores = axes * np.sqrt(variances - variances.min())
-    scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-9)
-    return leiden(nearest(scores, NEIGHBOURS), COARSE_RESOLUTION, rng)
+    residuals = _residuals(counts, _informative_genes(counts), samples, COARSE_CLIP)
+    variances, scores = _strongest_axes(_of_unit_length(residuals), COARSE_AXES)
+    return _clusters(variances, scores, rng)
 
 
 def _informative_genes(counts: Counts) -> Ints:
@@ -75,30 +92,59 @@ def _informative_genes(counts: Counts) -> Ints:
     return np.sort(genes)
 
 
-def _directions(counts: Counts, genes: Ints, samples: Groups) -> Floats:
-    """How each cell departs from the mean of its own sample: clipped Pearson residuals, scaled to unit length."""
-    directions = np.empty((counts.n_cells, len(genes)), np.float32)
+def _residuals(counts: Counts, genes: Ints, samples: Groups, clip: float) -> Floats:
+    """How each cell departs from the mean of its own sample: clipped Pearson residuals."""
+    of_all = np.empty((counts.n_cells, len(genes)), np.float32)
     for cells in samples.members:
         residuals = counts.take(cells, genes).tocsr(np.float32).toarray()
         shares = residuals.sum(axis=0) / max(residuals.sum(), 1)
         sd = np.outer(np.sqrt(residuals.sum(axis=1)), np.sqrt(shares))
-        np.divide(residuals, sd, out=residuals, where=sd > 0)
+        residuals /= np.maximum(sd, 1e-30)
         residuals -= sd
-        np.clip(residuals, -CLIP, CLIP, out=residuals)
+        np.clip(residuals, -clip, clip, out=residuals)
         residuals -= residuals.mean(axis=0)
-        residuals /= np.maximum(np.linalg.norm(residuals, axis=1, keepdims=True), 1e-6)
-        directions[cells] = residuals
-    return directions
+        of_all[cells] = residuals
+    return of_all
 
 
-def _strongest_axes(pairs: Floats) -> tuple[Floats, Floats]:
-    """The largest eigenvalues, and their vectors over the cells."""
-    start = np.random.default_rng(0).uniform(-1, 1, len(pairs)).astype(pairs.dtype)
-    return eigsh(pairs, AXES, which="LA", tol=1e-3, v0=start)
+def _of_unit_length(rows: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return rows / np.maximum(lengths, 1e-6)[:, None]
+
+
+def _standardised(columns: Floats) -> Floats:
+    return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-12)
+
+
+def _strongest_axes(directions: Floats, n_axes: int) -> tuple[Floats, Floats]:
+    """Their variances, and the cells' scores on them, which have unit length for each axis."""
+    n_axes = min(n_axes, min(directions.shape) - 1)
+    return eigsh(directions @ directions.T, n_axes, which="LA", tol=1e-3, rng=0)
+
+
+def _clusters(variances: Floats, scores: Floats, rng: np.random.Generator) -> Ints:
+    """The weakest axis stands for the noise, which is taken off each."""
+    places = _of_unit_length(scores * np.sqrt(variances - variances.min()))
+    return leiden(nearest(places, NEIGHBOURS), COARSE_RESOLUTION, rng)
+
+
+def _without_depth(scores: Floats, depth: Floats, groups: Ints) -> Floats:
+    """Less their trend in log depth within the groups. Between groups it stays, since types differ in their RNA."""
+    log_depth = np.log(depth)
+    usual = np.bincount(groups, log_depth) / np.maximum(np.bincount(groups), 1)
+    excess = (log_depth - usual[groups]).astype(scores.dtype)
+    slopes = excess @ scores / max(excess @ excess, 1e-6)
+    return scores - np.outer(excess, slopes)
+
+
+def _resemblance(places: Floats, landmarks: Floats) -> Floats:
+    """Cells by landmarks: which of those a cell is like. So its group matters more than its place within the group."""
+    shares = softmax(SHARPNESS * places @ landmarks.T, axis=1)
+    return _of_unit_length(shares - shares.mean(axis=0))
 
 
 def _take_off_chance(pairs: Floats, samples: Groups) -> None:
-    """Cells that are centred together are, on average, slightly unlike."""
+    """Less each cell's mean likeness to the other cells of its sample."""
     np.fill_diagonal(pairs, 0)
     for cells in samples.members:
         others = np.zeros(len(pairs), pairs.dtype)

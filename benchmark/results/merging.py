@@ -66,8 +66,8 @@ def _require_same_meaning(rows: pd.DataFrame, runs: Sequence[Results]) -> None:
     """A name must stand for one method or metric in all the runs."""
     if rows["definitions"].nunique() > 1:
         raise InputError(
-            "the runs come from versions of vstbench in which methods or metrics of one name differ in meaning (since "
-            "0.5.0 the logarithms rank genes by vst), so they cannot be merged; run the older one again"
+            "the runs come from versions of vstbench in which methods or metrics of one name differ in meaning, so "
+            "they cannot be merged; run the older one again"
         )
     for kind in "methods", "metrics":
         settings: dict[str, Any] = {}
