@@ -156,14 +156,34 @@ def _columns_of(first: Counts, other: Counts, across_species: bool) -> Ints:
 
 
 def _stacked_obs(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
-    tables = {name: table.set_axis(table.index.astype(str)) for name, table in tables.items()}
-    everywhere = set.intersection(*(set(table) for table in tables.values()))
-    parts = {name: AnnData(obs=_with_nullable_integers(table, everywhere)) for name, table in tables.items()}
-    repeats = pd.Index([]).append([table.index for table in tables.values()]).has_duplicates
-    obs = anndata.concat(parts, join="outer", label=column, index_unique="-" if repeats else None).obs
-    # A column that is numbers in one input and text in another can be written only as text.
-    mixed = [name for name in obs if pd.api.types.infer_dtype(obs[name].astype(object)).startswith("mixed")]
-    return obs.assign(**{name: obs[name].astype("string").astype(object).astype("category") for name in mixed})
+    obs = _stacked(list(tables.values()))
+    codes = np.repeat(np.arange(len(tables)), [len(table) for table in tables.values()])
+    inputs = pd.Categorical.from_codes(codes, list(tables))
+    if obs.index.has_duplicates:
+        obs.index = (obs.index + "-" + inputs.astype(str)).rename(obs.index.name)
+    obs[column] = inputs
+    for name, values in obs.items():
+        if _is_mixed(values):  # numbers in one input and text in another, which can be written only as text
+            obs[name] = values.astype("string").astype(object).astype("category")
+    return obs
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Where the columns differ, anndata finds types that suit all, such as the union of the categories."""
+    tables = [table.set_axis(table.index.astype(str)) for table in tables]
+    if all(table.dtypes.equals(tables[0].dtypes) for table in tables[1:]):
+        return pd.concat(tables)
+    everywhere = set.intersection(*map(set, tables))
+    # The cells are numbered meanwhile, since anndata warns of names that repeat.
+    numbered = [table.set_axis(pd.RangeIndex(len(table)).astype(str)) for table in tables]
+    parts = [AnnData(obs=_with_nullable_integers(table, everywhere)) for table in numbered]
+    obs = anndata.concat(parts, join="outer", index_unique="-").obs
+    return obs.set_axis(tables[0].index.append([table.index for table in tables[1:]]))
+
+
+def _is_mixed(values: pd.Series) -> bool:
+    is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    return pd.api.types.infer_dtype(values.cat.categories if is_categorical else values).startswith("mixed")
 
 
 def _with_nullable_integers(table: pd.DataFrame, everywhere: set[str]) -> pd.DataFrame:

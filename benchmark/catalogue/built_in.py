@@ -43,6 +43,8 @@ DEFAULT_METRICS = (
     "neighbours.label_f1",
     "truth",
 )
+#: A default run measures these once, although they split: they are slow, and decide nothing.
+MEASURED_ONCE = ("planted.rare",)
 
 
 @dataclass(frozen=True)

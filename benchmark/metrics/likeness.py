@@ -31,7 +31,7 @@ COARSE_RESOLUTION = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """Cells by cells: 0 for a random pair, and 1 on average for a cell and its own molecules that were seen.
+    """Cells by cells: how like one cell's true expression another's held-out molecules are; 0 for a random pair.
 
     Cells are compared only along axes on which many genes vary together. A single gene's bursts are in the seen and
     the held-out molecules alike, and would otherwise reward a pipeline for following the most abundant genes.
@@ -68,7 +68,7 @@ class Likeness:
             raise Undefined("no structure was found: a cell's molecules are no more like its own than like another's")
         pairs = resemblance @ resemblance.T
         _take_off_chance(pairs, samples)
-        pairs /= with_itself
+        pairs /= np.sqrt(with_itself)  # Spearman's correction, for the noise of one of the two cells
         return cls(pairs)
 
     def of_neighbours(self, neighbours: Ints, first_step: float) -> Floats:

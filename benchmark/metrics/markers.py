@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from vstbench.datasets.base.compute import Bools, Floats, Ints, in_order, total
+from vstbench.datasets.base.compute import Bools, Floats, Ints, in_order, kernel, total
 from vstbench.datasets.base.errors import Undefined
 from vstbench.datasets.counts.groups import Groups
 from vstbench.datasets.counts.matrix import Counts
@@ -105,17 +104,27 @@ def _sums_by_sample_and_group(z: Normalised, samples: Groups, groups: Ints) -> F
     n_samples = len(samples.names)
     n_groups = groups.max() + 1
     places = samples.codes * n_groups + groups
-    members = sp.csc_array((np.ones(len(places)), (places, np.arange(len(places)))), (n_samples * n_groups, len(z)))
     mean = z.values.moments.mean
 
     def sums_of(rows: slice) -> Floats:
-        centred = z.values.rows(rows) - mean
-        return np.stack([members[:, rows] @ centred, members[:, rows] @ centred**2], axis=1)
+        return _sums_by_place(np.ascontiguousarray(z.values.rows(rows)), mean, places[rows], n_samples * n_groups)
 
     sums = np.zeros((n_samples * n_groups, 3, z.counts.n_genes))
-    sums[:, 0] = members.sum(axis=1)[:, None]
-    sums[:, 1:, z.model.modelled_] = total(in_order(sums_of, z.values.dense_blocks(2**21)))
+    sums[:, 0] = np.bincount(places, minlength=len(sums))[:, None]
+    sums[:, 1:, z.model.modelled_] = total(in_order(sums_of, z.values.dense_blocks(2**20)))
     return sums.reshape(n_samples, n_groups, 3, -1)
+
+
+@kernel
+def _sums_by_place(values: Floats, mean: Floats, places: Ints, n_places: int) -> Floats:
+    sums = np.zeros((n_places, 2, len(mean)))
+    for cell in range(len(values)):
+        firsts, squares = sums[places[cell], 0], sums[places[cell], 1]
+        for gene in range(len(mean)):
+            centred = values[cell, gene] - mean[gene]
+            firsts[gene] += centred
+            squares[gene] += centred * centred
+    return sums
 
 
 def _mean_precision(sums: Floats, contrasts: list[Contrast]) -> float | None:

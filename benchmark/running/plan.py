@@ -1,13 +1,20 @@
 """Data sets x methods x metrics x replicates."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from vstbench.catalogue.built_in import CONTROLS, DEFAULT_CURRENT, DEFAULT_METHODS, DEFAULT_METRICS, named
+from vstbench.catalogue.built_in import (
+    CONTROLS,
+    DEFAULT_CURRENT,
+    DEFAULT_METHODS,
+    DEFAULT_METRICS,
+    MEASURED_ONCE,
+    named,
+)
 from vstbench.catalogue.choices import MetricChoice, choose_metrics
 from vstbench.catalogue.inputs import Reading, distinct, items_of
 from vstbench.catalogue.known_truth import SUITE_NAME, truth_tasks
@@ -47,6 +54,8 @@ class Plan:
     #: The label of the method that the user runs now, if it is among them.
     current: str | None
     seed: int
+    #: The labels of the metrics that get only the first of those repeats.
+    measured_once: Collection[str] = ()
 
     @classmethod
     def of(
@@ -103,6 +112,7 @@ class Plan:
             replicates=replicates,
             current=current,
             seed=reading.seed,
+            measured_once=MEASURED_ONCE if has_default_metrics else (),
         )
 
     def tasks(self) -> list[Task]:
@@ -169,6 +179,8 @@ class Plan:
             return set(range(self.replicates))
         if not choice.splits:
             return {0}
+        if choice.label in self.measured_once:
+            return {source.repeats[0]}
         if choice.needs("known"):  # whose score on the counts as they are is worth having too
             return {0, *source.repeats}
         return set(source.repeats)

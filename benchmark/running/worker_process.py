@@ -134,6 +134,7 @@ def _answer_call(connection: Connection) -> None:
 
 def _load(module: str) -> None:
     import_module(module)
+    gc.freeze()  # or each collection would walk through all the libraries' objects
 
 
 def _exit_after(parent: int) -> NoReturn:

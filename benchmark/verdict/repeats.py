@@ -67,10 +67,12 @@ class Repeats:
     def _within(self, values: np.ndarray, least: float, most: float, narrowest: float = 0) -> Interval:
         """Student's. A score that counts things also has the variance of its own rounding, or repeats that happen
         to agree would give an interval of no width."""
+        mean = float(values.mean())
+        if len(values) < 2:
+            return Interval(mean, np.nan, np.nan)
         variance = values.var(ddof=1) + self.resolution**2 / 12
         error = np.sqrt(variance * (1 / len(values) + self.shared_error))
         reach = max(_quantile(len(values) - 1) * error, narrowest)
-        mean = float(values.mean())
         return Interval(mean, max(mean - reach, min(least, mean)), min(mean + reach, max(most, mean)))
 
 

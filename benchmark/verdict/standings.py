@@ -56,8 +56,9 @@ class Contest:
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        """The best first. There are none without an interval."""
-        if not self.parts or len(self.parts[0].values) < 2:
+        """The best first. A score that decides needs two replicates for an interval, or there are none."""
+        fewest = 2 if self.judge.predicts_truth else 1
+        if not self.parts or len(self.parts[0].values) < fewest:
             return []
         return best_candidates(self.parts, self.current, self.controls, self.components)
 

@@ -1,5 +1,6 @@
 """A contest's outcome in words."""
 
+import math
 from collections.abc import Mapping
 
 from vstbench.datasets.base.errors import listing
@@ -157,4 +158,6 @@ def _measurements(contest: Contest) -> str:
 
 
 def _with_interval(interval: Interval) -> str:
+    if math.isnan(interval.low):
+        return f"{interval.mean:z.3f} (measured once)"
     return f"{interval.mean:z.3f} (95% interval {interval.low:z.3f} to {interval.high:z.3f})"

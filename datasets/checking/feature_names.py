@@ -1,12 +1,16 @@
 """The names that programs give to rows and columns that are neither genes nor cells.
 
-Each pattern must fit a whole name, in any letter case, and is written for both Python's `re` and Arrow's RE2.
+Each pattern must fit a whole name, in any letter case, and is written for both Python's `re` and RE2.
 """
+
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import re2
 
 from vstbench.datasets.base.compute import Bools
 
@@ -78,22 +82,34 @@ LOOKALIKE_GENES = r"[Aa]dt[.-]\d|[a-z]{3}[A-Z]|CELL"
 BARCODE = r"(?<![A-Za-z])[ACGT]{6,}(?![A-Za-z])|^[a-p]{8}-\d+$"
 
 
-def _may_fit(names: pd.Index, pattern: str) -> bool:
-    """False if the pattern fits no name. One look at all of them together is quicker than a look at each."""
-    try:
-        lines = "\n".join(names.tolist()).encode()
-    except TypeError, UnicodeError:
-        return True
-    return bool(pc.match_substring_regex(pa.scalar(lines, pa.large_binary()), f"(?im)^(?:{pattern})$").as_py())
-
-
 def fit(names: pd.Index, pattern: str) -> Bools:
-    """Which names the pattern fits. Arrow tries them all in a small part of the time that `re` takes."""
-    if names.dtype.kind in "iuf" or names.empty or not _may_fit(names, pattern):
-        return np.zeros(len(names), bool)
+    """Which names the pattern fits. RE2 searches them all, as the lines of one text, far faster than `re` could."""
+    fits = np.zeros(len(names), bool)
+    if names.dtype.kind in "iuf" or names.empty:
+        return fits
+    texts = _as_bytes(names)
+    in_one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+    lines = pc.binary_join(in_one_list, pa.scalar(b"\n", texts.type))[0].as_py()
+    spans = np.array([match.span() for match in _whole_lines(pattern).finditer(lines)])
+    if len(spans):
+        lengths = pc.binary_length(texts).to_numpy()
+        starts = np.cumsum(lengths + 1) - lengths - 1
+        places = np.searchsorted(starts, spans[:, 0], side="right") - 1
+        fits[places] = spans[:, 1] - spans[:, 0] == lengths[places]  # a name may itself have several lines
+    return fits
+
+
+@cache
+def _whole_lines(pattern: str) -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = True
+    return re2.compile(f"(?im)^(?:{pattern})$".encode(), options)
+
+
+def _as_bytes(names: pd.Index) -> pa.Array:
     try:
-        texts = pa.array(names.array if names.dtype == "string" else names.to_numpy(), pa.large_binary())
+        texts = pa.array(names.array, pa.large_binary())
     except pa.ArrowException, UnicodeError:  # not all are text
         texts = pa.array([ascii(name).strip("'") for name in names], pa.large_binary())
-    fits = pc.match_substring_regex(texts, f"(?i)^(?:{pattern})$")
-    return np.array(fits.fill_null(False), bool)
+    return pa.chunked_array(texts).combine_chunks().fill_null(b"")

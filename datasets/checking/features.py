@@ -70,7 +70,7 @@ def describe_genes(names: pd.Index) -> Bools:
 
 def refuse_barcodes(genes: pd.Index) -> None:
     """Refuse a matrix that is the wrong way round, by the names of its supposed genes."""
-    examined = [str(name) for name in genes[:: len(genes) // _EXAMINED_NAMES + 1]]
+    examined = [str(name) for name in genes[:: len(genes) // _EXAMINED_NAMES + 1].tolist()]
     barcodes = list(filter(re.compile(feature_names.BARCODE).search, examined))
     if 2 * len(barcodes) > len(examined):
         raise InputError(

@@ -56,11 +56,14 @@ class _Sample:
 
     def __init__(self, counts: Counts, cells: Ints) -> None:
         self.cells = cells
-        self.matrix = counts.take(cells).rows(slice(0, len(cells))).tocsr(counts.n_genes)
+        self.block = counts.take(cells).rows(slice(0, len(cells)))
+        self.matrix = self.block.tocsr(counts.n_genes)
 
     def values(self, genes: Ints) -> Floats:
         """A row for each of these genes."""
-        return self.matrix[:, genes].toarray().T
+        columns = np.full(self.matrix.shape[1], -1, np.int32)
+        columns[genes] = np.arange(len(genes))
+        return self.block.take_genes(columns).tocsr(len(genes)).toarray().T
 
     @cached_property
     def usual_cell(self) -> Floats:

@@ -3,8 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-import scipy.sparse as sp
 
+from vstbench.datasets.base.compute import Floats, Ints
+from vstbench.datasets.counts.blocks import Block, offsets_of
 from vstbench.datasets.counts.matrix import Counts
 
 EXAMINED_CELLS = 200
@@ -22,8 +23,9 @@ def sign_of_rounding(counts: Counts) -> str | None:
     cells = _values_by_cell(_sample(counts, GLANCED_CELLS))
     if len(cells) < 3 or max(map(len, cells)) < FEWEST_VALUES:
         return None
-    totals = np.array([values.sum() for values in cells])
     sizes = np.array([len(values) for values in cells])
+    values = np.concatenate(cells)
+    totals = np.add.reduceat(values, offsets_of(sizes)[:-1], dtype=float)
     spread = min(totals.std(), (totals + sizes / 2).std())  # the second, for values that were rounded down
     for target in USUAL_TOTALS:
         # Rounding moves each value by under 1. Cells that were sampled down to one depth hit it exactly, and
@@ -36,8 +38,7 @@ def sign_of_rounding(counts: Counts) -> str | None:
             and np.ptp(totals[is_near]) > 0
         ):
             return f"every cell's total is {target:,.0f}, give or take rounding"
-    unit = max(np.gcd.reduce(np.concatenate(cells).astype(np.int64)), 1)
-    steps = np.array([_value_above_gap(values / unit) for values in cells])
+    steps = _values_above_gaps(values, sizes)
     has_steps = steps > 0
     if has_steps.mean() > 0.25 and len(set(steps[has_steps])) > 2:
         totals = totals[has_steps]
@@ -63,24 +64,39 @@ def sign_of_normalising(counts: Counts) -> str | None:
         return "a few values repeat throughout each cell, as when whole counts are transformed"
     if cells and all(_are_multiples(values) for values in cells):
         return "each cell's values are multiples of its smallest, as after scaling for depth"
-    if _share_one_ratio(sample[:GLANCED_CELLS].toarray()):
+    if _share_one_ratio(sample.tocsr(counts.n_genes)[:GLANCED_CELLS].toarray()):
         return "between two cells, many genes have just the same ratio, as in FPKM"
     return None
 
 
-def _sample(counts: Counts, size: int) -> sp.csr_array:
-    return counts.take(np.arange(0, counts.n_cells, counts.n_cells // size + 1)).tocsr()
+def _sample(counts: Counts, size: int) -> Block:
+    cells = np.arange(0, counts.n_cells, counts.n_cells // size + 1)
+    return counts.take(cells).rows(slice(0, len(cells)))
 
 
-def _values_by_cell(sample: sp.csr_array) -> list[np.ndarray]:
-    return [values for values in np.split(sample.data, sample.indptr[1:-1]) if len(values)]
+def _values_by_cell(sample: Block) -> list[np.ndarray]:
+    values = sample.data.astype(float)
+    return [values[start:stop] for start, stop in pairwise(sample.indptr.tolist()) if stop > start]
 
 
-def _value_above_gap(values: np.ndarray) -> float:
-    """The least common value whose predecessor is absent, or 0. The largest may be a ceiling, and does not count."""
-    distinct, repeats = np.unique(values, return_counts=True)
-    is_above_gap = (np.diff(distinct, prepend=0) > 1) & (repeats >= COMMON)
-    return distinct[is_above_gap.argmax()] if is_above_gap[:-1].any() else 0
+def _values_above_gaps(values: Floats, sizes: Ints) -> Floats:
+    """For each cell of these sizes, the least common value whose predecessor is absent, or 0.
+
+    Values are in units of their greatest common divisor. A cell's largest may be a ceiling, and does not count.
+    """
+    # Each pair of a cell and a value becomes one number, so that one sort serves all cells.
+    span = 2**40
+    keys = np.repeat(span * np.arange(len(sizes)), sizes) + values.clip(max=span - 1).astype(np.int64)
+    distinct, repeats = np.unique(keys, return_counts=True)
+    cells, distinct = np.divmod(distinct, span)
+    distinct //= max(np.gcd.reduce(distinct), 1)
+    is_in_one_cell = cells[1:] == cells[:-1]
+    previous = np.append(0, distinct[:-1] * is_in_one_cell)
+    is_above_gap = (distinct - previous > 1) & (repeats >= COMMON) & np.append(is_in_one_cell, False)
+    found = np.zeros(len(sizes))
+    with_gap, first = np.unique(cells[is_above_gap], return_index=True)
+    found[with_gap] = distinct[is_above_gap][first]
+    return found
 
 
 def _share_one_ratio(cells: np.ndarray) -> bool:

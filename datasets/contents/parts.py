@@ -234,7 +234,7 @@ def is_equal(first: Any, second: Any) -> bool:
 
 
 def _agree(first: pd.Series | pd.Index, second: pd.Series | pd.Index) -> bool:
-    return pd.Index(first, dtype=object).equals(pd.Index(second, dtype=object))
+    return first.equals(second) or pd.Index(first, dtype=object).equals(pd.Index(second, dtype=object))
 
 
 def _selected(matrices: dict[str, Any], rows: Bools | None, columns: Bools | Ints | None = None) -> dict[str, Any]:

@@ -151,20 +151,21 @@ def _as_csr(matrix: Matrix) -> sp.csr_array:
 @kernel
 def _flaw(indptr: Ints, indices: Ints, data: Floats, n_genes: int, whole: bool) -> int:
     # Loops without branches, which compile to vector instructions.
-    invalid = fractional = zeros = outside = descents = 0
+    is_valid = is_whole = is_positive = is_inside = True
     for k in range(len(data)):
-        invalid += not (data[k] >= 0) & (data[k] < np.inf)
-        fractional += data[k] != np.floor(data[k])
-        zeros += data[k] == 0
-        outside += indices[k] >= n_genes
+        is_valid &= (data[k] >= np.float32(0)) & (data[k] < np.float32(np.inf))
+        is_whole &= data[k] == np.floor(data[k])
+        is_positive &= data[k] > np.float32(0)
+        is_inside &= indices[k] < np.uint32(n_genes)
+    descents = np.int32(0)  # as wide as an index, so that twice as many fit in a vector
     for k in range(len(data) - 1):
-        descents += indices[k] >= indices[k + 1]
+        descents = np.int32(descents + (indices[k] >= indices[k + 1]))
     for row in range(1, len(indptr) - 1):  # the indices may fall where a new row starts
         start = indptr[row]
         if 0 < start < indptr[row + 1]:
             descents -= indices[start - 1] >= indices[start]
-    if outside:
+    if not is_inside:
         return Flaw.INDEX.value
-    if invalid or (whole and fractional):
+    if not is_valid or (whole and not is_whole):
         return Flaw.VALUE.value
-    return Flaw.UNTIDY.value if zeros or descents else Flaw.NONE.value
+    return Flaw.NONE.value if is_positive and not descents else Flaw.UNTIDY.value

@@ -46,9 +46,11 @@ def principal_components(values: Values, n: int) -> Components:
 
 
 def _is_wide(n_cells: int, n_genes: int) -> bool:
-    """Whether there are too many genes for their Gram matrix, outright or beside so few cells."""
+    """Whether no Gram matrix in float32 would pay: that of the genes is too large, and that of the cells too."""
+    if n_cells <= FEW_CELLS:
+        return n_genes > GRAM_GENES or n_cells <= n_genes // 2
     most_genes = 2 * GRAM_GENES if n_cells > MANY_CELLS else GRAM_GENES
-    return n_genes > most_genes or n_cells <= min(FEW_CELLS, n_genes // 2)
+    return n_genes > most_genes and n_cells**2 * n_genes > GRAM_GENES**3
 
 
 def _by_operator(values: Values, n: int) -> Components:
