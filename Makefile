@@ -14,7 +14,7 @@ suite: $(VENV)/.installed
 	$(VENV)/bin/vstbench run --out results/suite
 
 validation: $(VENV)/.installed
-	$(VENV)/bin/vstbench validate --data "$(DATA)" --seed 2 --out results/validation
+	$(VENV)/bin/vstbench validate --data "$(DATA)" --seed 3 --out results/validation
 	$(VENV)/bin/python -m vstbench.validation.calibration
 
 paper: $(VENV)/.installed

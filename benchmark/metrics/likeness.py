@@ -6,19 +6,22 @@ import numpy as np
 from scipy.sparse.linalg import eigsh
 from scipy.special import softmax
 
-from vstbench.datasets.base.compute import Floats, Ints, kernel
+from vstbench.datasets.base.compute import Floats, Ints, chunks, kernel
 from vstbench.datasets.base.errors import Undefined
 from vstbench.datasets.counts.groups import Groups
 from vstbench.datasets.counts.matrix import Counts
+from vstbench.methods.matrix.pca import symmetric_operator
 from vstbench.metrics.embedding import leiden, nearest
 from vstbench.metrics.pipeline_space import NEIGHBOURS
 
 LEAST_DETECTED = 0.01
 FEWEST_DETECTED = 3
 MOST_GENES = 8000
+CACHED_ENTRIES = 2**17
 
 AXES = 50
 CLIP = 10
+LEAST_VARIANCE = 0.01
 LANDMARKS = 500
 SHARPNESS = 3
 #: The weight of a cell's neighbours. Their neighbours have the rest, so that a cluster counts and not only a cell.
@@ -47,9 +50,12 @@ class Likeness:
         genes = _informative_genes(seen)
         seen_residuals = _residuals(seen, genes, samples, clip)
         held_out_residuals = _residuals(held_out, genes, samples, clip)
-        spreads = np.maximum(seen_residuals.std(axis=0), 0.1)
-        seen_directions = _of_unit_length(seen_residuals / spreads)
-        held_out_directions = _of_unit_length(held_out_residuals / spreads)
+        gene_variances = np.einsum("ij,ij->j", seen_residuals, seen_residuals) / seen.n_cells
+        gene_scales = np.sqrt(np.maximum(gene_variances, LEAST_VARIANCE))
+        seen_residuals /= gene_scales
+        held_out_residuals /= gene_scales
+        seen_directions = _of_unit_length(seen_residuals)
+        held_out_directions = _of_unit_length(held_out_residuals)
 
         variances, seen_scores = _strongest_axes(seen_directions, n_axes)
         held_out_scores = held_out_directions @ (seen_directions.T @ seen_scores)
@@ -94,22 +100,28 @@ def _informative_genes(counts: Counts) -> Ints:
 
 def _residuals(counts: Counts, genes: Ints, samples: Groups, clip: float) -> Floats:
     """How each cell departs from the mean of its own sample: clipped Pearson residuals."""
-    of_all = np.empty((counts.n_cells, len(genes)), np.float32)
+    residuals = np.empty((counts.n_cells, len(genes)), np.float32)
     for cells in samples.members:
-        residuals = counts.take(cells, genes).tocsr(np.float32).toarray()
-        shares = residuals.sum(axis=0) / max(residuals.sum(), 1)
-        sd = np.outer(np.sqrt(residuals.sum(axis=1)), np.sqrt(shares))
-        residuals /= np.maximum(sd, 1e-30)
-        residuals -= sd
-        np.clip(residuals, -clip, clip, out=residuals)
-        residuals -= residuals.mean(axis=0)
-        of_all[cells] = residuals
-    return of_all
+        of_sample = counts.take(cells, genes).load()
+        shares = of_sample.gene_totals / max(of_sample.gene_totals.sum(), 1)
+        sums = np.zeros(len(genes))
+        for rows in chunks(len(cells), CACHED_ENTRIES // len(genes)):
+            block = of_sample.rows(rows).tocsr(len(genes)).toarray()
+            sd = np.outer(np.sqrt(of_sample.depth[rows], dtype=np.float32), np.sqrt(shares, dtype=np.float32))
+            block = np.clip(block / np.maximum(sd, 1e-30) - sd, -clip, clip)
+            residuals[cells[rows]] = block
+            sums += block.sum(axis=0)
+        mean = (sums / len(cells)).astype(np.float32)
+        for cell in cells:
+            residuals[cell] -= mean
+    return residuals
 
 
 def _of_unit_length(rows: Floats) -> Floats:
+    """It overwrites them."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return rows / np.maximum(lengths, 1e-6)[:, None]
+    rows /= np.maximum(lengths, 1e-6)[:, None]
+    return rows
 
 
 def _standardised(columns: Floats) -> Floats:
@@ -119,7 +131,7 @@ def _standardised(columns: Floats) -> Floats:
 def _strongest_axes(directions: Floats, n_axes: int) -> tuple[Floats, Floats]:
     """Their variances, and the cells' scores on them, which have unit length for each axis."""
     n_axes = min(n_axes, min(directions.shape) - 1)
-    return eigsh(directions @ directions.T, n_axes, which="LA", tol=1e-3, rng=0)
+    return eigsh(symmetric_operator(directions @ directions.T), n_axes, which="LA", tol=1e-3, rng=0)
 
 
 def _clusters(variances: Floats, scores: Floats, rng: np.random.Generator) -> Ints:

@@ -108,8 +108,9 @@ def _whole_lines(pattern: str) -> Any:
 
 
 def _as_bytes(names: pd.Index) -> pa.Array:
+    values = names.array if isinstance(names.dtype, pd.StringDtype) else names.to_numpy()
     try:
-        texts = pa.array(names.array, pa.large_binary())
+        texts = pa.array(values, pa.large_binary())
     except pa.ArrowException, UnicodeError:  # not all are text
         texts = pa.array([ascii(name).strip("'") for name in names], pa.large_binary())
     return pa.chunked_array(texts).combine_chunks().fill_null(b"")

@@ -120,12 +120,16 @@ def _by_gram_in(dtype: type, values: Values, n: int) -> Components:
     return Components(scores @ rotation, basis @ rotation, spread.clip(0) / (n_cells - 1))
 
 
+def symmetric_operator(gram: Floats) -> LinearOperator:
+    """Its products read only one triangle, which takes half of the time."""
+    product = partial(get_blas_funcs("symv", [gram]), 1.0, gram.T)
+    return LinearOperator(gram.shape, product, matmat=gram.dot, dtype=gram.dtype)
+
+
 def _top_of_gram(gram: Floats, n: int) -> Floats:
     gram /= gram.diagonal().max()  # as for the operator
-    product = partial(get_blas_funcs("symv", [gram]), 1.0, gram.T)
-    symmetric = LinearOperator(gram.shape, product, matmat=gram.dot, dtype=gram.dtype)
     tolerance = max(TOLERANCE, float(10 * np.finfo(gram.dtype).eps))
-    return _top_eigenvectors(symmetric, min(n, len(gram)), tolerance)
+    return _top_eigenvectors(symmetric_operator(gram), min(n, len(gram)), tolerance)
 
 
 def _top_eigenvectors(symmetric: LinearOperator, n: int, tolerance: float) -> Floats:

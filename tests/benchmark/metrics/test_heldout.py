@@ -1,5 +1,10 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import softmax
+from scipy.stats import zscore
 from sklearn.metrics import average_precision_score
 
 import vstbench as vb
@@ -22,28 +27,35 @@ def recommended(scores):
     return vb.compare(scores).verdict.query("purpose == 'clustering' and standing == 'recommended'")
 
 
-def test_the_score_is_that_of_dense_numpy(adata):
+def unit(rows):
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def test_the_score_is_that_of_dense_numpy(adata, monkeypatch):
+    types = (adata.obs["type"] == "x").to_numpy(int)
+    monkeypatch.setattr("vstbench.metrics.likeness.leiden", lambda *_: types)
     trial = Trial(as_counts(adata), vb.compose("pearson"), seed=0)
-    seen, held_out, twin = split_sample(trial, 5000)
-    assert np.array_equal(
-        seen.toarray() + held_out.toarray()[:, adata.var_names.isin(seen.genes)], adata[:, seen.genes].X.toarray()
-    )
-    genes = (held_out.toarray() > 0).sum(axis=0) >= 3
+    seen, held_out = split_sample(trial, 5000)
+    assert np.array_equal(seen.toarray() + held_out.toarray(), adata[:, seen.genes].X.toarray())
 
-    def directions(counts):
-        y = counts.toarray()[:, genes]
+    def residuals(counts):
+        y = counts.toarray()
         mean = np.outer(y.sum(axis=1), y.sum(axis=0)) / y.sum()
-        x = np.clip((y - mean) / np.sqrt(np.maximum(mean, 1e-30)), -5, 5)
-        x -= x.mean(axis=0)
-        return x / np.linalg.norm(x, axis=1, keepdims=True)
+        x = np.clip((y - mean) / np.sqrt(np.maximum(mean, 1e-30)), -10, 10)
+        return x - x.mean(axis=0)
 
-    x = directions(held_out)
-    _, singular, axes = np.linalg.svd(x, full_matrices=False)
-    weights = np.minimum(1, 1.5 * singular[29] ** 2 / np.maximum(singular**2, 1e-30))
-    capped = x @ axes.T * weights @ axes
-    pairs = capped @ x.T
+    sides = [unit(residuals(counts) / residuals(seen).std(axis=0)) for counts in (seen, held_out)]
+    axes = np.linalg.svd(sides[0], full_matrices=False).Vh[:50]
+    first, second = (zscore(side @ axes.T) for side in sides)
+    weights = np.sqrt((first * second).mean(axis=0).clip(0))
+    log_depth = np.log(seen.depth)
+    excess = (log_depth - pd.Series(log_depth).groupby(types).transform("mean").to_numpy())[:, None]
+    first, second = (unit(weights * (x - excess @ np.linalg.lstsq(excess, x)[0])) for x in (first, second))
+    shares = [softmax(3 * places @ first.T, axis=1) for places in (first, second)]
+    first, second = (unit(x - x.mean(axis=0)) for x in shares)
+    pairs = second @ second.T
     np.fill_diagonal(pairs, np.nan)
-    pairs = (pairs - np.nanmean(pairs, axis=1, keepdims=True)) / np.mean(np.sum(capped * directions(twin), axis=1))
+    pairs = (pairs - np.nanmean(pairs, axis=1, keepdims=True)) / np.sqrt(np.sum(first * second, axis=1).mean())
 
     found = vb.measure(adata, "pearson", METRIC)
     scores = vb.normalize(seen, "pearson").pca(50).scores
@@ -70,6 +82,33 @@ def test_the_number_of_components_follows_the_number_of_types(types, fewest, mos
     cells = vb.simulate("cell_types", cells=900, genes=2000, types=types, markers=20, fold=5 if types > 3 else 2.5)
     parts = vb.measure(cells, "pearson", METRIC).parts
     assert fewest <= int(max(parts, key=parts.get).split()[0]) <= most
+
+
+@pytest.mark.parametrize("simulation", ["low_rna", "cell_types[depth=1000,markers=25,fold=3]"])
+def test_following_the_bursts_of_abundant_genes_earns_nothing(simulation):
+    """They are in the held-out molecules too, and raw counts follow them best."""
+    cells = vb.simulate(simulation, cells=1000, genes=2000)
+    scores = vb.run(cells, "raw,pearson,sctransform_v2", [METRIC, "known.purity"], truth="cell_type", replicates=2)
+    verdict = scores[scores["replicate"] == 1].set_index(["metric", "method"])["parts"].map(json.loads)
+    judged, purity = (pd.DataFrame(dict(verdict[metric])).stack() for metric in (METRIC, "known.purity"))
+    assert purity[judged.idxmax()] > purity.max() - 0.02
+    assert judged.idxmax()[1] != "raw" and judged.idxmax()[0] != "50 components"
+
+
+def test_taking_out_a_depth_that_is_biology_loses():
+    def without_depth(counts):
+        values = logs(counts)
+        trends = np.vander(np.log(counts.sum(axis=1)), 3)
+        return values - trends @ np.linalg.lstsq(trends, values)[0]
+
+    cells = vb.simulate("low_rna", cells=600, genes=1500)
+    kept, removed = (max(vb.measure(cells, method, METRIC).parts.values()) for method in (logs, without_depth))
+    assert kept > removed + 0.01
+
+
+def test_types_that_every_pipeline_finds_do_not_put_the_score_at_its_ceiling():
+    scores = vb.run("cell_types[cells=300,genes=500]", "scanpy,raw,pearson", METRIC, replicates=1)
+    assert scores["value"].between(0.7, 0.99).all() and scores["value"].is_unique
 
 
 def test_a_fixed_number_of_components_is_not_tuned(adata):

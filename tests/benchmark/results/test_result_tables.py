@@ -20,7 +20,7 @@ def test_the_tables_on_disk(counts, tmp_path):
     metadata = json.loads(table.schema.metadata[b"vstbench"])
     assert (metadata["format_version"], metadata["seed"]) == (2, 7)
     assert table.column_names[-5:] == ["by_sample", "current", "truth", "is_control", "definitions"]
-    assert set(scores["definitions"]) == {2}
+    assert set(scores["definitions"]) == {3}
     assert metadata["methods"]["pearson[theta=inf]"]["theta"] == "inf"
     assert metadata["metrics"]["depth.false_de"]["parameters"]["keep"] == 0.5
     assert metadata["versions"]["numpy"] == np.__version__
