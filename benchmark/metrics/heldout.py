@@ -69,8 +69,7 @@ def neighbours(
     def agreement(scores: Floats) -> Score:
         by_cell = likeness.of_neighbours(trial.shared(_neighbours, cells, scores.shape[1]), first_step)
         score = mean_of_cells(by_cell, np.ones(len(by_cell)), samples)
-        # Chance alone can take a score under 0.
-        return Score(max(score.overall, 0), {name: max(part, 0) for name, part in score.by_sample.items()})
+        return Score(_within_unit(score.overall), {name: _within_unit(part) for name, part in score.by_sample.items()})
 
     return over_components(z.model, scores, agreement)
 
@@ -120,6 +119,11 @@ def split_sample(trial: Trial, cells: int | str) -> Split:
     seen = seen.filtered()
     held_out = replace(held_out, kept_cells=seen.kept_cells, kept_genes=seen.kept_genes)
     return Split(seen.load(), held_out.load())
+
+
+def _within_unit(likeness: float) -> float:
+    """Chance can take it a little past either end."""
+    return float(np.clip(likeness, *UNIT))
 
 
 def _neighbours(trial: Trial, cells: int | str, components: int) -> Ints:

@@ -69,8 +69,7 @@ class WorkerProcess:
     def stop(self) -> None:
         """Kill it, and the programs that it has started."""
         atexit.unregister(self.stop)
-        with suppress(psutil.Error):
-            _kill([self._status, *self._status.children(recursive=True)])
+        kill_with_children(self._status)
         self._caller.shutdown(cancel_futures=True)
         self._process.join()
         self._connection.close()
@@ -91,6 +90,11 @@ class WorkerProcess:
         if error is not None:
             raise error
         return result
+
+
+def kill_with_children(process: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        _kill([process, *process.children(recursive=True)])
 
 
 def _kill(processes: list[psutil.Process]) -> None:

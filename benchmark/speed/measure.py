@@ -15,6 +15,7 @@ import pandas as pd
 import psutil
 
 from vstbench.datasets.counts.matrix import Counts
+from vstbench.running.worker_process import kill_with_children
 from vstbench.speed.jobs import JOBS
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -64,7 +65,8 @@ def measure(folder: Path, job: str, tool: str, limits: Limits) -> Timing:
     try:
         stopped, peak = _watch(process, limits)
     finally:
-        _kill(process)
+        kill_with_children(process)
+        process.wait()
     if stopped is not None:
         return stopped
     if process.returncode:
@@ -108,10 +110,3 @@ def _peak_so_far(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         return process.memory_info().rss
     return 0
-
-
-def _kill(process: psutil.Popen) -> None:
-    with suppress(psutil.Error):
-        for member in [*process.children(recursive=True), process]:
-            member.kill()
-        process.wait()

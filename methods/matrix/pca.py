@@ -46,11 +46,10 @@ def principal_components(values: Values, n: int) -> Components:
 
 
 def _is_wide(n_cells: int, n_genes: int) -> bool:
-    """Whether no Gram matrix in float32 would pay: that of the genes is too large, and that of the cells too."""
-    if n_cells <= FEW_CELLS:
-        return n_genes > GRAM_GENES or n_cells <= n_genes // 2
-    most_genes = 2 * GRAM_GENES if n_cells > MANY_CELLS else GRAM_GENES
-    return n_genes > most_genes and n_cells**2 * n_genes > GRAM_GENES**3
+    """Whether there are too many genes for a Gram matrix in float32, outright or beside so few cells."""
+    has_small_gram_of_cells = FEW_CELLS < n_cells <= GRAM_GENES
+    most_genes = 2 * GRAM_GENES if n_cells > MANY_CELLS or has_small_gram_of_cells else GRAM_GENES
+    return n_genes > most_genes or n_cells <= min(FEW_CELLS, n_genes // 2)
 
 
 def _by_operator(values: Values, n: int) -> Components:

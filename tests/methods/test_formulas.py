@@ -92,6 +92,7 @@ def test_sums_and_components_agree_with_the_dense_values(adata, spec, monkeypatc
     dense, cells, genes = np.asarray(z), [250, 3, 3, 90], [7, 2, 40]
     np.testing.assert_allclose(z.gene_variance().dropna(), dense.var(axis=0, ddof=1), rtol=1e-6, atol=1e-12)
     np.testing.assert_allclose(z[cells, genes], dense[np.ix_(cells, genes)], atol=1e-12)
+    monkeypatch.setattr(pca_module, "FEW_CELLS", 0)
     for gram_genes, reused in (3000, 0), (10, 0), (10, 4.5 * dense.size), (10, 1e9):
         monkeypatch.setattr(pca_module, "GRAM_GENES", gram_genes)
         monkeypatch.setattr(pca_module, "REUSED_BYTES", reused)

@@ -55,13 +55,13 @@ def test_two_samples_differ_in_depth_and_in_composition_and_in_nothing_else():
     adata = vb.simulate("samples[cells=6000,genes=300,types=3,markers=10,shallow=0.4,imbalance=4]")
     obs = adata.obs.assign(depth=adata.X.sum(axis=1).A1)
     assert obs["sample"].value_counts().to_dict() == {"deep": 3000, "shallow": 3000}
-    depth = obs.groupby("sample", observed=True)["depth"].median()
+    depth = obs.groupby("sample")["depth"].median()
     assert depth["shallow"] / depth["deep"] == pytest.approx(0.4, rel=0.05)
     shares = pd.crosstab(obs["sample"], obs["cell_type"], normalize="index")
     np.testing.assert_allclose(shares, np.array([[4, 2, 1], [1, 2, 4]]) / 7, atol=0.025)
 
     mu = expected_counts(adata)
     residuals = (adata.X.toarray() - mu) / np.sqrt(mu + mu**2 / adata.var["true_theta"].to_numpy())
-    for cells in obs.groupby(["sample", "cell_type"], observed=True).indices.values():
+    for cells in obs.groupby(["sample", "cell_type"]).indices.values():
         by_gene = residuals[cells].mean(axis=0) * np.sqrt(len(cells))
         assert by_gene.var() == pytest.approx(1, abs=0.25)

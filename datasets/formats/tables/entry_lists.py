@@ -186,7 +186,7 @@ def _are_unassigned(lines: pd.DataFrame, cell: str, position: list[str]) -> Bool
 
 def _codes(lines: pd.DataFrame, columns: list[str]) -> Ints:
     """A number for each combination of these columns, in the order in which they first come."""
-    return lines.groupby(list(dict.fromkeys(columns)), sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    return lines.groupby(list(dict.fromkeys(columns)), sort=False, dropna=False).ngroup().to_numpy()
 
 
 def _first_lines(lines: pd.DataFrame, codes: Ints, columns: list[str]) -> pd.DataFrame:

@@ -148,8 +148,7 @@ def original_var(after, before):
 
 def saved(adata, path):
     Path(path).unlink(missing_ok=True)  # an earlier example may still hold it open
-    with ad.settings.override(allow_write_nullable_strings=True):
-        adata.copy().write_h5ad(path, convert_strings_to_categoricals=False)
+    adata.copy().write_h5ad(path, convert_strings_to_categoricals=False)
     return path
 
 

@@ -42,6 +42,14 @@ def test_a_default_run_has_the_replicates_for_a_verdict(command, file, no_worker
     assert verdict["purpose"].nunique() == 4
     assert verdict.query("purpose == 'clustering'")["standing"].tolist().count("recommended") == 1
 
+    # The slow score that decides nothing is measured once, and is shown without an interval.
+    scores = pd.read_parquet("results/latest/scores.parquet")
+    assert scores.groupby("metric")["replicate"].nunique()[["planted.rare", "planted.genes"]].tolist() == [1, 5]
+    rare = verdict.query("purpose == 'finding rare types'")
+    assert set(rare["standing"]) == {"measured"} and rare["score"].notna().all() and rare["score_low"].isna().all()
+    page = Path("results/latest/report.html").read_text("utf-8")
+    assert "measured once" in page and "nan to" not in page
+
 
 def test_run_without_data_is_the_suite(command, no_workers):
     assert command("run", "--methods", "raw", "--metrics", "depth.cell_sum_r2", "--jobs", 1, "--out", "o")[0] == 0

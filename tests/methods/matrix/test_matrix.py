@@ -73,7 +73,8 @@ def test_pca_on_real_counts(real, spec):
     z = vb.normalize(real("pbmc3k"), spec)
     genes = z.variable_genes(2000)
     assert_same_pca(z.pca(50, genes), z[:, genes])
-    for cells, genes in (100, slice(None)), (650, slice(None, None, 3)):  # by the cells' Gram matrix, and by ARPACK
+    # By the cells' Gram matrix in float64 and in float32, and by ARPACK.
+    for cells, genes in (100, slice(None)), (650, slice(None, None, 3)), (650, slice(7000)):
         few = vb.normalize(real("pbmc3k")[:cells, real("pbmc3k").X.getnnz(axis=0) > 10][:, genes], spec)
         assert_same_pca(few.pca(10), np.asarray(few))
 
