@@ -58,7 +58,7 @@ class Likeness:
         held_out_directions = _of_unit_length(held_out_residuals)
 
         variances, seen_scores = _strongest_axes(seen_directions, n_axes)
-        held_out_scores = held_out_directions @ (seen_directions.T @ seen_scores)
+        held_out_scores: Floats = held_out_directions @ (seen_directions.T @ seen_scores)
         groups = _clusters(variances, seen_scores, rng) * len(samples.names) + samples.codes
         seen_scores = _standardised(seen_scores)
         held_out_scores = _standardised(held_out_scores)
@@ -103,7 +103,7 @@ def _residuals(counts: Counts, genes: Ints, samples: Groups, clip: float) -> Flo
     residuals = np.empty((counts.n_cells, len(genes)), np.float32)
     for cells in samples.members:
         of_sample = counts.take(cells, genes).load()
-        shares = of_sample.gene_totals / max(of_sample.gene_totals.sum(), 1)
+        shares = of_sample.gene_totals / np.maximum(of_sample.gene_totals.sum(), 1)
         sums = np.zeros(len(genes))
         for rows in chunks(len(cells), CACHED_ENTRIES // len(genes)):
             block = of_sample.rows(rows).tocsr(len(genes)).toarray()
@@ -145,7 +145,7 @@ def _without_depth(scores: Floats, depth: Floats, groups: Ints) -> Floats:
     log_depth = np.log(depth)
     usual = np.bincount(groups, log_depth) / np.maximum(np.bincount(groups), 1)
     excess = (log_depth - usual[groups]).astype(scores.dtype)
-    slopes = excess @ scores / max(excess @ excess, 1e-6)
+    slopes = excess @ scores / np.maximum(excess @ excess, 1e-6)
     return scores - np.outer(excess, slopes)
 
 
