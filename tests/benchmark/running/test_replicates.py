@@ -33,13 +33,14 @@ def replicates_by_metric(scores):
 
 SPLITS = [(number, "split") for number in range(1, 6)]
 DRAWS = [(number, "simulated") for number in range(5)]
-DECIDING = ["heldout.markers", "heldout.neighbours", "planted.genes", "planted.rare"]
+DECIDING = ["heldout.markers", "heldout.neighbours", "planted.genes"]
 
 
 def test_a_default_run_of_a_file_repeats_only_the_metrics_that_split(adata):
     scores = vb.run(adata, "raw", truth="type")
     found = replicates_by_metric(scores)
-    assert [found.pop(name) for name in DECIDING] == [SPLITS] * 4
+    assert [found.pop(name) for name in DECIDING] == [SPLITS] * 3
+    assert found.pop("planted.rare") == SPLITS[:1]
     of_truth = [found.pop(f"known.{name}") for name in ("purity", "protein", "rare", "genes", "markers")]
     assert of_truth == [[(0, "given"), *SPLITS]] * 5
     assert {"known.ari", "depth.injected", "monotonicity.spearman", "stability.hvg_jaccard", "rare.f1"} < set(found)
@@ -50,7 +51,7 @@ def test_a_default_run_of_a_file_repeats_only_the_metrics_that_split(adata):
 
 def test_a_default_run_of_a_simulation_draws_again_only_for_the_metrics_that_split():
     found = replicates_by_metric(vb.run(SMALL, "raw"))
-    assert [found.pop(name) for name in DECIDING] == [DRAWS] * 4
+    assert [found.pop(name) for name in DECIDING] == [DRAWS] * 3
     assert all(replicates == DRAWS[:1] for replicates in found.values())
 
 
