@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -117,9 +116,6 @@ def _files(given: AnnData, folder: Path) -> Iterator[tuple[Path, Reader, dict[st
     yield _gzipped(table), lambda path: sc.read_csv(path).T, {"genes_in": "rows"}
     pd.DataFrame(by_gene, few.var_names, few.obs_names).to_parquet(folder / "table.pq")
     yield folder / "table.pq", lambda path: AnnData(pd.read_parquet(path).T), {"genes_in": "rows"}
-    if find_spec("loompy"):
-        few[:1000].copy().write_loom(folder / "loom")  # which is slow
-        yield folder / "loom", sc.read_loom, {}
 
 
 def _tenx_h5(adata: AnnData, path: Path) -> Path:

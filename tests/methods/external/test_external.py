@@ -25,8 +25,8 @@ def script(tmp_path, body):
 
 
 def needs_r(*packages):
-    loads = "; ".join(f"loadNamespace('{name}')" for name in packages)
-    if not which("Rscript") or subprocess.run(["Rscript", "-e", loads], capture_output=True).returncode:
+    finds = "; ".join(f"find.package('{name}')" for name in packages)  # loading them would take seconds
+    if not which("Rscript") or subprocess.run(["Rscript", "-e", finds], capture_output=True).returncode:
         pytest.skip(f"R with {', '.join(packages)} is not installed")
 
 
