@@ -43,8 +43,11 @@ def merged(inputs: Mapping[str, Input], column: str = SAMPLE, across_species: bo
     obs = _stacked_obs({name: part.obs for name, part in contents.items()}, column)
     entries_on_disk = sum(part.offsets[-1] for part in parts if not isinstance(part.store, MemoryStore))
     blocks = (block for part in parts for block in _tidy_blocks(part))
+    store = disk.store_of(blocks, (len(obs), parts[0].n_genes), entries_on_disk)
+    if isinstance(store, MemoryStore):  # the inputs' totals spare it a pass
+        store = replace(store, totals=np.concatenate([part.depth * part.coverage for part in parts]))
     counts = Counts(
-        store=disk.store_of(blocks, (len(obs), parts[0].n_genes), entries_on_disk),
+        store=store,
         stored_obs=obs,
         stored_var=_common_columns([part.var for part in parts]),
         whole=all(part.whole for part in parts),

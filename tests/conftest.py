@@ -1,4 +1,3 @@
-import gc
 import os
 from functools import cache
 from pathlib import Path
@@ -22,10 +21,6 @@ settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "2"  # memory follows the number of threads, and some tests bound it
 
 SHARED = Path(__file__).parents[2] / "shared"
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or each collection of garbage would walk through all the libraries and tests
 
 
 @pytest.hookimpl(wrapper=True)

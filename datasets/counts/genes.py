@@ -33,8 +33,8 @@ class Match(NamedTuple):
     is_same: bool = False
 
     def report_ambiguous(self, names: pd.Index, among: Selection = EVERY) -> None:
-        repeated = names[among][self.ambiguous[among]].unique()
-        if len(repeated):
+        if self.ambiguous[among].any():
+            repeated = names[among][self.ambiguous[among]].unique()
             log.warning("Not matched, as these names repeat and no identifier settles them: %s", listing(repeated))
 
     def refuse_ambiguous(self, names: pd.Index) -> None:
@@ -46,7 +46,8 @@ class Match(NamedTuple):
 def naming(var: pd.DataFrame) -> pd.DataFrame:
     """The columns that say which gene is which."""
     wanted = (ORIGINAL_NAME, *IDENTIFIER_COLUMNS, *SYMBOL_COLUMNS)
-    return var[[name for name in var if str(name).lower() in wanted]]
+    places = [place for place, name in enumerate(var) if str(name).lower() in wanted]
+    return var.take(places, axis=1)
 
 
 def with_names_as_column(var: pd.DataFrame) -> pd.DataFrame:
