@@ -104,10 +104,12 @@ def _residuals(counts: Counts, genes: Ints, samples: Groups, clip: float) -> Flo
     for cells in samples.members:
         of_sample = counts.take(cells, genes).load()
         shares = of_sample.gene_totals / np.maximum(of_sample.gene_totals.sum(), 1)
+        root_depths = np.sqrt(of_sample.depth, dtype=np.float32)
+        root_shares = np.sqrt(shares, dtype=np.float32)
         sums = np.zeros(len(genes))
         for rows in chunks(len(cells), CACHED_ENTRIES // len(genes)):
             block = of_sample.rows(rows).tocsr(len(genes)).toarray()
-            sd = np.outer(np.sqrt(of_sample.depth[rows], dtype=np.float32), np.sqrt(shares, dtype=np.float32))
+            sd = np.outer(root_depths[rows], root_shares)
             block = np.clip(block / np.maximum(sd, 1e-30) - sd, -clip, clip)
             residuals[cells[rows]] = block
             sums += block.sum(axis=0)

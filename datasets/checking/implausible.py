@@ -13,6 +13,7 @@ from scipy.special import gammainc
 
 from vstbench.datasets.base.compute import Floats, Ints
 from vstbench.datasets.base.errors import InputError
+from vstbench.datasets.counts.blocks import new_columns
 from vstbench.datasets.counts.matrix import Counts
 
 SAMPLED_CELLS = 48
@@ -61,8 +62,7 @@ class _Sample:
 
     def values(self, genes: Ints) -> Floats:
         """A row for each of these genes."""
-        columns = np.full(self.matrix.shape[1], -1, np.int32)
-        columns[genes] = np.arange(len(genes))
+        columns = new_columns(genes, self.matrix.shape[1])
         return self.block.take_genes(columns).tocsr(len(genes)).toarray().T
 
     @cached_property

@@ -119,6 +119,13 @@ def sparse_rows(dense: np.ndarray) -> sp.csr_matrix:
     return sp.csr_matrix((dense.ravel()[places], places % width, indptr), dense.shape)
 
 
+def new_columns(kept_genes: Ints, n_genes: int) -> Ints:
+    """Each gene's place among those that are kept, or -1, as `Block.take_genes` takes them."""
+    columns = np.full(n_genes, -1, np.int32)
+    columns[kept_genes] = np.arange(len(kept_genes))
+    return columns
+
+
 def narrowed(values: np.ndarray) -> np.ndarray:
     """As int32, if that changes none of them."""
     if (np.abs(values) < 2**31).all() and (values == values.round()).all():

@@ -14,7 +14,7 @@ from vstbench.datasets.base.compute import EVERY, Bools, Floats, Ints, Selection
 from vstbench.datasets.base.errors import InputError, Undefined
 from vstbench.datasets.base.limits import require_dense
 from vstbench.datasets.counts import hashing
-from vstbench.datasets.counts.blocks import Block, MemoryStore, Store, offsets_of, plan_blocks
+from vstbench.datasets.counts.blocks import Block, MemoryStore, Store, new_columns, offsets_of, plan_blocks
 from vstbench.datasets.counts.genes import naming
 from vstbench.datasets.counts.margins import GeneProfile, cell_totals, gene_sums, gene_totals
 from vstbench.datasets.counts.truth import Truth
@@ -475,9 +475,8 @@ class Counts:
     @cached_property
     def _columns(self) -> Ints:
         """Each stored gene's column here, or -1."""
-        columns = np.full(len(self.stored_var), -1, np.int32)
-        columns[self.kept_genes] = np.arange(self.n_genes)
-        return columns
+        assert self.kept_genes is not None
+        return new_columns(self.kept_genes, len(self.stored_var))
 
 
 def _narrowed(kept: Ints | None, selection: Selection, length: int) -> Ints | None:
