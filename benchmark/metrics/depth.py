@@ -25,7 +25,7 @@ from vstbench.metrics.base import (
     metric,
     require_variation,
 )
-from vstbench.metrics.pipeline_space import Score, over_components, pipeline_scores, scores_beyond_rounding
+from vstbench.metrics.pipeline_space import Score, component_choices, over_components, scores_beyond_rounding
 from vstbench.metrics.two_sample import two_groups, welch, wilcoxon
 from vstbench.simulations.thinning import thin
 
@@ -104,7 +104,10 @@ def injected(trial: Trial, cells: SampleSize = embedding.CELLS) -> Measurement:
     cells : int or "all"
         The most cells to use; of more, a random sample.
     """
-    z = trial.shared(embedding.fit_to_thinned, INJECTED_KEEP, INJECTED_SPREAD, cells)
+    thinning = INJECTED_KEEP, INJECTED_SPREAD, cells
+    z = trial.shared(embedding.fit_to_thinned, *thinning)
+    most = max(component_choices(z.model))
+    components = trial.shared(embedding.embedded_thinned, *thinning, z.model.pipeline_genes, most)
     log_share = np.log(z.counts.obs["kept"].to_numpy())
 
     def beyond_chance(scores: Floats) -> Score:
@@ -113,7 +116,7 @@ def injected(trial: Trial, cells: SampleSize = embedding.CELLS) -> Measurement:
         unexplained = (1 - _r_squared(scores, log_share)) * (n_cells - 1) / (n_cells - 1 - n_components)
         return Score(max(1 - unexplained, 0), {})
 
-    return over_components(z.model, pipeline_scores(z), beyond_chance)
+    return over_components(z.model, components, beyond_chance)
 
 
 @metric("depth", "lower", bounds=UNIT)

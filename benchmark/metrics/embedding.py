@@ -6,13 +6,13 @@ import threading
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from vstbench.datasets.base.compute import EVERY, Bools, Floats, Ints
+from vstbench.datasets.base.compute import Bools, Floats, Ints
 from vstbench.datasets.base.errors import Undefined
 from vstbench.datasets.counts.groups import Groups
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.matrix.normalised import Normalised
-from vstbench.methods.matrix.pca import principal_components
 from vstbench.metrics.base import Trial, top_genes
+from vstbench.metrics.pipeline_space import scores_beyond_rounding
 from vstbench.simulations.thinning import thin
 
 CELLS = 10_000
@@ -26,9 +26,9 @@ _IGRAPH_LOCK = threading.Lock()  # igraph has one generator for the whole proces
 def embed(z: Normalised, genes: int | str | None, components: int) -> Floats:
     """The principal components of the variable genes, or of all."""
     if isinstance(genes, str):  # "all"
-        return principal_components(z.values.take(genes=EVERY), components).scores
+        return scores_beyond_rounding(z.values, components)
     columns = np.sort(z.variable_columns(top_genes(z.counts, genes)))
-    return principal_components(z.values.take(genes=columns), components).scores
+    return scores_beyond_rounding(z.values.take(genes=columns), components)
 
 
 def embedded_sample(trial: Trial, cells: int | str, genes: int | str | None, components: int) -> tuple[Counts, Floats]:
@@ -50,6 +50,12 @@ def unevenly_thinned(trial: Trial, keep: float, spread: float, cells: int | str)
 
 def fit_to_thinned(trial: Trial, keep: float, spread: float, cells: int | str) -> Normalised:
     return trial.normalise(trial.common(unevenly_thinned, keep, spread, cells))
+
+
+def embedded_thinned(
+    trial: Trial, keep: float, spread: float, cells: int | str, genes: int | str, components: int
+) -> Floats:
+    return embed(trial.shared(fit_to_thinned, keep, spread, cells), genes, components)
 
 
 def nearest(scores: Floats, neighbours: int) -> Ints:

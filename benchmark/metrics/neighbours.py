@@ -12,13 +12,13 @@ from vstbench.datasets.base.errors import Undefined
 from vstbench.datasets.base.parameters import Count, Fold, GeneCount, OptionalCount, SampleSize, Share
 from vstbench.datasets.counts.groups import Groups
 from vstbench.datasets.counts.matrix import Counts
-from vstbench.metrics.base import UNIT, Measurement, Trial, large_labels, metric
+from vstbench.metrics.base import UNIT, Measurement, Trial, large_labels, metric, top_genes
 from vstbench.metrics.embedding import (
     CELLS,
     COMPONENTS,
     embed,
     embedded_sample,
-    fit_to_thinned,
+    embedded_thinned,
     nearest,
     neighbour_count,
     shared_neighbours,
@@ -90,7 +90,8 @@ def thinning(
     """
     counts, deep_scores = trial.shared(embedded_sample, cells, genes, components)
     shallow = trial.common(unevenly_thinned, keep, spread, cells)
-    shallow_scores = embed(trial.shared(fit_to_thinned, keep, spread, cells), genes, components)
+    shallow_genes = genes or top_genes(shallow, None)  # spelt out, so that depth.injected shares the components
+    shallow_scores = trial.shared(embedded_thinned, keep, spread, cells, shallow_genes, components)
     overlap = _overlap(deep_scores[shallow.obs["position"]], shallow_scores, neighbours)
     return replace(overlap, tables={"embedding": _first_components(trial, counts, deep_scores)})
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vstbench.datasets.base.compute import Floats, chunks, in_order
+from vstbench.datasets.base.compute import Floats
 from vstbench.datasets.base.errors import log
 from vstbench.datasets.base.parameters import OptionalColumn
 from vstbench.datasets.counts.groups import Groups
@@ -13,13 +13,12 @@ from vstbench.methods.base import FittedCellsOnly
 from vstbench.methods.claims import ORDER, ZEROS
 from vstbench.methods.matrix.formula import FormulaValues
 from vstbench.methods.matrix.rescaling import rescaled
-from vstbench.methods.matrix.values import Values
 from vstbench.methods.scaling.formulas import Identity, ShiftedLog
+from vstbench.methods.scaling.pool_medians import pool_medians
 
 POOL_SIZES = range(21, 102, 5)
 LARGEST_CLUSTER = 3000
 PRIOR_WEIGHT = 1e-6
-RING_CELLS = 256
 
 
 class Scran(FittedCellsOnly):
@@ -80,35 +79,12 @@ def _within_cluster(counts: Counts, least_mean: float) -> tuple[Floats, Floats]:
         sizes = list(range(1, len(ring) + 1))
 
     relative = np.empty(len(ring))
-    relative[ring] = _deconvolved(_pool_medians(ratios, sizes), sizes, profile[kept].sum())
+    relative[ring] = _deconvolved(pool_medians(ratios, sizes), sizes, profile[kept].sum())
     failed = relative * counts.depth.mean() <= 1e-3
     if failed.any():
         log.warning("scran: %d size factors were not positive, and follow depth instead", failed.sum())
         relative[failed] = 1 / counts.depth.mean() if failed.all() else np.median(relative[~failed])
     return relative * counts.depth, profile
-
-
-def _pool_medians(ratios: Values, sizes: list[int]) -> Floats:
-    """For each size and each start on the ring, the median over genes of the pool's sum."""
-    n_cells, n_genes = ratios.shape
-
-    def medians(starts: slice) -> Floats:
-        cells = np.arange(starts.start - 1, starts.stop + sizes[-1] - 1) % n_cells
-        cumulative = ratios.take(cells).toarray()
-        for row in range(1, len(cumulative)):
-            cumulative[row] += cumulative[row - 1]
-        n_pools = starts.stop - starts.start
-        pools = np.empty((n_pools, n_genes))
-        results = []
-        for size in sizes:
-            np.subtract(cumulative[size : size + n_pools], cumulative[:n_pools], out=pools)
-            pools.partition(n_genes // 2)
-            upper_middle = pools[:, n_genes // 2]
-            lower_middle = pools[:, : (n_genes + 1) // 2].max(axis=1)
-            results.append((upper_middle + lower_middle) / 2)
-        return np.array(results)
-
-    return np.hstack(list(in_order(medians, chunks(n_cells, RING_CELLS))))
 
 
 def _deconvolved(pools: Floats, sizes: list[int], profile_total: float) -> Floats:
