@@ -46,6 +46,7 @@ def neighbours(
     axes: Several = AXES,
     clip: Positive = CLIP,
     first_step: Fraction = FIRST_STEP,
+    evenness: Weight = 1,
 ) -> Measurement:
     """How alike a cell's neighbours are in a held-out quarter of the molecules: 0 by chance, and 1 at most.
 
@@ -59,16 +60,19 @@ def neighbours(
         The largest Pearson residual that a gene can have in a cell.
     first_step : float
         The weight of a cell's own neighbours. Their neighbours have the rest.
+    evenness : float
+        At 1, a shallow cell counts as much as a deep one. At 0 it counts less, as noise shrinks its likenesses.
     """
     require_molecules(trial)
     require_structure(trial)
     likeness = trial.common(_likeness, cells, axes, clip)
     z, scores = trial.shared(embedded_split, cells)
     samples = trial.samples_of(z.counts)
+    weights = likeness.reliability**-evenness
 
     def agreement(scores: Floats) -> Score:
         by_cell = likeness.of_neighbours(trial.shared(_neighbours, cells, scores.shape[1]), first_step)
-        score = mean_of_cells(by_cell, np.ones(len(by_cell)), samples)
+        score = mean_of_cells(by_cell, weights, samples)
         return Score(_within_unit(score.overall), {name: _within_unit(part) for name, part in score.by_sample.items()})
 
     return over_components(z.model, scores, agreement)

@@ -26,6 +26,8 @@ LANDMARKS = 500
 SHARPNESS = 3
 #: The weight of a cell's neighbours. Their neighbours have the rest, so that a cluster counts and not only a cell.
 FIRST_STEP = 1 / 3
+#: Of the mean. A cell that is less like itself than this is too noisy to be given more weight.
+LEAST_RELIABILITY = 0.25
 
 COARSE_AXES = 30
 COARSE_CLIP = 5
@@ -41,6 +43,8 @@ class Likeness:
     """
 
     pairs: Floats
+    #: For each cell, how like itself a cell of its depth is, relative to the mean. Noise shrinks a likeness by this.
+    reliability: Floats
 
     @classmethod
     def of(
@@ -69,13 +73,14 @@ class Likeness:
 
         landmarks = rng.permutation(seen_places)[:LANDMARKS]
         resemblance = _resemblance(held_out_places, landmarks)
-        with_itself = np.sum(resemblance * _resemblance(seen_places, landmarks), axis=1).mean()
-        if not with_itself > 0:
+        with_itself = np.sum(resemblance * _resemblance(seen_places, landmarks), axis=1)
+        if not with_itself.mean() > 0:
             raise Undefined("no structure was found: a cell's molecules are no more like its own than like another's")
         pairs = resemblance @ resemblance.T
         _take_off_chance(pairs, samples)
-        pairs /= np.sqrt(with_itself)  # Spearman's correction, for the noise of one of the two cells
-        return cls(pairs)
+        pairs /= np.sqrt(with_itself.mean())  # Spearman's correction, for the noise of one of the two cells
+        reliability = _trend_in_depth(with_itself / with_itself.mean(), seen.depth)
+        return cls(pairs, reliability.clip(LEAST_RELIABILITY))
 
     def of_neighbours(self, neighbours: Ints, first_step: float) -> Floats:
         """Each cell's likeness to its neighbours and to theirs."""
@@ -149,6 +154,13 @@ def _without_depth(scores: Floats, depth: Floats, groups: Ints) -> Floats:
     excess = (log_depth - usual[groups]).astype(scores.dtype)
     slopes = excess @ scores / np.maximum(excess @ excess, 1e-6)
     return scores - np.outer(excess, slopes)
+
+
+def _trend_in_depth(by_cell: Floats, depth: Floats) -> Floats:
+    """The parabola in log depth that fits best."""
+    log_depth = np.log(depth)
+    powers = np.vander(log_depth - log_depth.mean(), 3)
+    return powers @ np.linalg.lstsq(powers, by_cell)[0]
 
 
 def _resemblance(places: Floats, landmarks: Floats) -> Floats:

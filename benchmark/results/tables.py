@@ -23,7 +23,7 @@ from vstbench.results.planted_kinds import with_parts_column
 FORMAT_VERSION = 2
 #: Raised whenever a built-in method or metric keeps its name and changes its meaning.
 #: Under definitions 1, the logarithms ranked genes by variance. Under 2, held-out likeness was over all genes.
-DEFINITIONS = 3
+DEFINITIONS = 4
 #: The kinds of replicate, in the column `origin`.
 GIVEN, SUBSAMPLE, SPLIT, SIMULATED = "given", "subsample", "split", "simulated"
 #: A folder of results has one of these: a run's, that of `reproduce`, or that of `validate`.

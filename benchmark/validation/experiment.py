@@ -28,6 +28,7 @@ VARIANTS = {
         "heldout.neighbours[axes=20]",
         "heldout.neighbours[axes=20,first_step=1]",
         "heldout.neighbours[clip=5]",
+        "heldout.neighbours[evenness=0]",
     ],
     CHOOSING_GENES.name: ["planted.genes"],
     RARE_TYPES.name: ["planted.rare"],

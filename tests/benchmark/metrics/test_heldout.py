@@ -55,7 +55,9 @@ def test_the_score_is_that_of_dense_numpy(adata, monkeypatch):
     first, second = (unit(x - x.mean(axis=0)) for x in shares)
     pairs = second @ second.T
     np.fill_diagonal(pairs, np.nan)
-    pairs = (pairs - np.nanmean(pairs, axis=1, keepdims=True)) / np.sqrt(np.sum(first * second, axis=1).mean())
+    own = np.sum(first * second, axis=1)
+    pairs = (pairs - np.nanmean(pairs, axis=1, keepdims=True)) / np.sqrt(own.mean())
+    reliability = np.polyval(np.polyfit(log_depth, own, 2), log_depth).clip(own.mean() / 4)
 
     found = vb.measure(adata, "pearson", METRIC)
     scores = vb.normalize(seen, "pearson").pca(50).scores
@@ -63,7 +65,8 @@ def test_the_score_is_that_of_dense_numpy(adata, monkeypatch):
         near = vb.nearest(scores[:, :n], 15)
         cells = np.arange(len(near))[:, None]
         further = near[near].reshape(len(near), -1)
-        expected = pairs[cells, near].mean() / 3 + np.nanmean(pairs[cells, further], axis=1).mean() * 2 / 3
+        by_cell = pairs[cells, near].mean(axis=1) / 3 + np.nanmean(pairs[cells, further], axis=1) * 2 / 3
+        expected = np.average(by_cell, weights=1 / reliability)
         assert found.parts[f"{n} components"] == pytest.approx(expected, rel=2e-3)
     assert found.value == found.parts["50 components"]
 
