@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from vstbench.catalogue.names import Names
 from vstbench.metrics.pipeline_space import COMPONENTS_SUFFIX
 from vstbench.results.tables import GIVEN, VERDICT_TABLES, Results
 from vstbench.verdict.comparison import Comparison, compare, controls_of
@@ -83,6 +84,10 @@ class Findings:
     @cached_property
     def comparison(self) -> Comparison:
         return compare(self.results)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.results.provenance)
 
     def with_verdict(self) -> Results:
         """The results, with the tables of the comparison beside their own."""
