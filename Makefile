@@ -14,7 +14,8 @@ suite: $(VENV)/.installed
 	$(VENV)/bin/vstbench run --out results/suite
 
 validation: $(VENV)/.installed
-	$(VENV)/bin/vstbench validate --data "$(DATA)" --seed 3 --out results/validation
+	$(VENV)/bin/vstbench validate --data "$(DATA)" --seed 4 --out results/validation
+	$(VENV)/bin/python -m vstbench.validation.track_record results/validation >benchmark/verdict/track_record.json
 	$(VENV)/bin/python -m vstbench.validation.calibration
 
 paper: $(VENV)/.installed

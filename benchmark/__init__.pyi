@@ -1,4 +1,7 @@
 from . import figures as figures
+from .analysing.switch import Diff as Diff
+from .api.analysing import diff as diff
+from .api.analysing import markers as markers
 from .api.applying import load as load
 from .api.applying import reference as reference
 from .api.applying import transform as transform
@@ -9,6 +12,8 @@ from .api.normalising import normalize as normalize
 from .api.preparing import filter_cells as filter_cells
 from .api.preparing import merge as merge
 from .api.preparing import meta_cells as meta_cells
+from .api.showing import available as available
+from .api.showing import report as report
 from .api.simulating import plant as plant
 from .api.simulating import simulate as simulate
 from .api.simulating import thin as thin

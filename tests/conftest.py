@@ -45,8 +45,8 @@ def one_blas_thread():
 @pytest.fixture(autouse=True)
 def no_figures(request, monkeypatch):
     """They take most of the time of a small run, so only the report's own tests draw them."""
-    if request.module.__name__ not in ("test_report", "test_docs"):
-        monkeypatch.setattr("vstbench.reporting.page.images", lambda *_: ())
+    if request.module.__name__ not in ("test_report", "test_browser", "test_docs"):
+        monkeypatch.setattr("vstbench.reporting.images.Gallery.add", lambda *_, **__: [])
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ ORDER = [
     "catalogue",
     "testing",
     "results",
+    "analysing",
     "running",
     "verdict",
     "figures",

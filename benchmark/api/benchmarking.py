@@ -5,21 +5,26 @@ from pathlib import Path
 
 import pandas as pd
 
+from vstbench.analysing.switch import tables_of
 from vstbench.catalogue.accepted import CountsLike, DataLike, MethodLike
 from vstbench.catalogue.choices import choose_metrics
 from vstbench.catalogue.inputs import Reading
 from vstbench.catalogue.recipes import make_method
-from vstbench.datasets.base.errors import InputError, one_line
+from vstbench.datasets.base.errors import InputError, log, one_line
 from vstbench.datasets.base.overwriting import never_reading
 from vstbench.datasets.base.parameters import Seed, at_least, check_arguments
 from vstbench.datasets.reading.options import PathLike
 from vstbench.datasets.reading.readers import load_counts
 from vstbench.metrics.base import Measurement, Metric, Trial
+from vstbench.results.attaching import scores_with_attached
 from vstbench.results.folders import OWN, new_files, replaced_by_a_run
+from vstbench.results.tables import Results
 from vstbench.running.executors import Executor, InProcess, executor_for
 from vstbench.running.plan import Plan
 from vstbench.running.saved_tasks import SavedTasks
 from vstbench.verdict.findings import Findings
+from vstbench.verdict.prospects import what_a_verdict_lacks
+from vstbench.verdict.switches import advised_switches
 
 
 def run(
@@ -31,6 +36,7 @@ def run(
     truth: str | None = None,
     labels: str | None = None,
     sample: str | None = None,
+    names: Mapping[str, str] | None = None,
     controls: bool = False,
     replicates: int | None = None,
     seed: int = 0,
@@ -64,6 +70,8 @@ def run(
         A column of `obs` with the cells' labels. It adds metrics within each label, and decides nothing.
     sample : str, optional
         A column of `obs`. Each method is then also fitted to each of its samples, and each sample is scored.
+    names : dict of str to str, optional
+        Your own names for methods or metrics, by their specs. The report and the figures show them.
     controls : bool, default False
         Add the control methods, which show what the scores mean.
     replicates : int, optional
@@ -86,7 +94,8 @@ def run(
     Returns
     -------
     DataFrame
-        A row for each data set, method, metric and replicate, with its `value`, `status` and `message`.
+        A row for each data set, method, metric and replicate, with its `value`, `status` and `message`. It
+        carries the finer tables along, so `compare`, `report` and every figure take it as they take a folder.
 
     Examples
     --------
@@ -108,14 +117,15 @@ def run(
             reading=reading,
             current=current,
             truth=truth,
+            names=names,
         )
 
     at_least(1).check("jobs", jobs)
     needs_workers = jobs > 1 or scheduler is not None or timeout is not None
     with executor_for(jobs, scheduler, timeout) if needs_workers else InProcess() as executor:
         if out is None:
-            return make_plan().execute(executor).scores
-        return run_into(Path(out).expanduser(), make_plan, executor, fresh).results.scores
+            return scores_with_attached(_execute(make_plan(), executor))
+        return scores_with_attached(run_into(Path(out).expanduser(), make_plan, executor, fresh).results)
 
 
 def run_into(folder: Path, make_plan: Callable[[], Plan], executor: Executor, fresh: bool) -> Findings:
@@ -124,7 +134,7 @@ def run_into(folder: Path, make_plan: Callable[[], Plan], executor: Executor, fr
         plan = make_plan()
     with new_files(folder) as staging:
         saved = SavedTasks(folder / OWN / "tasks", plan.sources, fresh)
-        results = plan.execute(executor, saved)
+        results = _execute(plan, executor, saved)
         executor.close()  # which frees its memory and its cores
         from vstbench.reporting.page import write_report  # which loads matplotlib
 
@@ -141,6 +151,19 @@ def run_into(folder: Path, make_plan: Callable[[], Plan], executor: Executor, fr
     if failure is not None:
         raise RuntimeError(f"the scores are in {folder}, but the report failed ({one_line(failure)})") from failure
     return findings
+
+
+def _execute(plan: Plan, executor: Executor, saved: SavedTasks | None = None) -> Results:
+    """The scores, and what each switch that they advise for clustering would change."""
+    for notice in what_a_verdict_lacks(plan):
+        log.warning(notice)
+    results = plan.execute(executor, saved)
+    try:
+        diffs = list(advised_switches(plan, results, executor))
+    except Exception as error:  # which must not cost the run its scores
+        log.warning("What the switch would change could not be worked out: %s", one_line(error))
+        return results
+    return Results(results.tables | tables_of(diffs), results.provenance)
 
 
 def measure(

@@ -1,7 +1,8 @@
 """The metrics that a run is asked for."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -62,7 +63,7 @@ class MetricChoice:
         return metric is not None and metric.splits
 
     def measure(self, trial: Trial) -> Measurement:
-        with serial_blas, _openmp().limit(limits=1):  # so that no score depends on the thread count
+        with one_thread_each():
             result = self.load().measure(trial, **self.arguments)
         if not isinstance(result, Measurement):
             result = Measurement(result)
@@ -76,6 +77,13 @@ class MetricChoice:
             return {"better": None, "summary": "", "parameters": self.arguments}
         defaults = {name: parameter.default for name, parameter in parameters(metric.measure, skip=1).items()}
         return {"better": metric.better, "summary": summary(metric.measure), "parameters": defaults | self.arguments}
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """For BLAS and for OpenMP, so that no result depends on the thread count."""
+    with serial_blas, _openmp().limit(limits=1):
+        yield
 
 
 def choose_metrics(requests: Iterable[object], labelled: bool) -> list[MetricChoice]:

@@ -13,6 +13,7 @@ from vstbench.catalogue.makers import Maker, is_made
 from vstbench.datasets import combining
 from vstbench.datasets.base.errors import InputError, listing, log
 from vstbench.datasets.base.parameters import check_arguments
+from vstbench.datasets.base.specs import Spec
 from vstbench.datasets.checking.cell_filters import FILTERS_KEY, CellFilter, refuse_empty_droplets
 from vstbench.datasets.checking.gate import Input, as_input
 from vstbench.datasets.contents.parts import Elements
@@ -42,6 +43,20 @@ class Reading:
         if self.sample:
             return self.sample
         return combining.SAMPLE if self.merge else None
+
+    def record(self, data: Any) -> dict[str, Any]:
+        """How to get this input again: what was typed for it, unless it is an object, and the options that are set."""
+        items = items_of(data) if self.merge else [data]
+        is_typed = all(isinstance(item, str | os.PathLike | Spec) for item in items)
+        typed = [item.label if isinstance(item, Spec) else str(item) for item in items] if is_typed else None
+        options = {
+            "read": {name: getattr(self.read_options, name) for name in self.read_options.given},
+            "filter": self.filters.settings,
+            "meta_cells": [self.meta_cells] if isinstance(self.meta_cells, str) else list(self.meta_cells or ()),
+            "across_species": self.across_species,
+            "sample": self.sample,
+        }
+        return {"typed": typed, "made": [is_made(item) for item in items], "options": options}
 
     def open(self, data: Any, use: Use = Use.FIT) -> Input:
         """One data set or, to be merged, a list or a dictionary of them."""

@@ -1,13 +1,13 @@
 """Methods and metrics in a reader's words. Tables keep the specs; the page, the figures and the terminal use these."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from vstbench.datasets.base import specs
-from vstbench.datasets.base.errors import InputError
+from vstbench.datasets.base.errors import InputError, unknown
 from vstbench.datasets.base.specs import Spec
 from vstbench.methods import registry
 
@@ -83,6 +83,22 @@ class Names:
         if name is None or _built_in_name(self._specs.get(label, label)) != name:
             return None
         return _words()["methods"][name]
+
+
+def checked_names(names: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
+    """A user's own names, each for one of these methods or metrics."""
+    if not isinstance(names, Mapping):
+        raise InputError("give the names as a dictionary, from each method or metric to its name")
+    checked = {}
+    for label, name in names.items():
+        if str(label).strip() not in labels:
+            raise unknown("method or metric to name", label, labels)
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"the name for {label} must be some text, not {name!r}")
+        checked[str(label).strip()] = " ".join(name.split())
+    if len(set(checked.values())) < len(checked):
+        raise InputError("two methods or metrics are given the same name; give each its own")
+    return checked
 
 
 @cache

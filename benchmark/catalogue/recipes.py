@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import clone
 
 from vstbench.catalogue import plug_ins
-from vstbench.catalogue.built_in import named
+from vstbench.catalogue.built_in import named, summary
 from vstbench.catalogue.plug_ins import Broken, PlugIn, existing_file
 from vstbench.datasets.base import specs
 from vstbench.datasets.base.errors import InputError, one_line
@@ -59,6 +59,8 @@ class Recipe:
     start: object
     arguments: dict[str, Any] = field(default_factory=dict)
     steps: tuple[RecipeStep, ...] = ()
+    #: What a user would type for it; None if it starts from an object.
+    text: str | None = None
 
     @classmethod
     def of(cls, method: object) -> Recipe:
@@ -73,18 +75,25 @@ class Recipe:
             recipe = cls(start=_r_script(method))
         else:
             recipe = cls(start=_find_method(method.name), arguments=method.arguments)
-        return replace(recipe, steps=tuple(map(_find_step, method.steps)))
+        return replace(recipe, steps=tuple(map(_find_step, method.steps)), text=method.label)
 
     def then(self, *following: str) -> Recipe:
         """With further steps, each given as its spec."""
         added = [_find_step(specs.parse_step(text)) for text in following]
-        return replace(self, steps=(*self.steps, *added))
+        text = None if self.text is None else "+".join([self.text, *following])
+        return replace(self, steps=(*self.steps, *added), text=text)
 
     @property
     def is_built_in(self) -> bool:
         """Whether it runs none of a user's code, even to rank genes."""
         starts_built_in = any(self.start is kind for kind in methods().values())
         return starts_built_in and all(step.ranker.is_built_in for step in self.steps if step.ranker is not None)
+
+    @property
+    def about(self) -> str:
+        """The first paragraph of a plug-in's docstring. A built-in method has its words elsewhere."""
+        code = None if self.is_built_in or self.make_unless_broken() is None else plug_ins.loaded(self.start)
+        return summary(code) if inspect.isfunction(code) or inspect.isclass(code) else ""
 
     def make(self) -> Method:
         """A new, unfitted method."""

@@ -1,15 +1,29 @@
 """The program: its commands, and the one place where an error becomes a line and an exit status."""
 
+import shlex
 import sys
 
 import click
 
-from vstbench.cli import check, listing, project, reference, report, reproduce, run, simulate, transform, validate
+from vstbench.cli import (
+    check,
+    diff,
+    listing,
+    markers,
+    project,
+    reference,
+    report,
+    reproduce,
+    run,
+    simulate,
+    transform,
+    validate,
+)
 from vstbench.cli.console import command_settings
 from vstbench.cli.status import FAILED, INTERRUPTED, REFUSED, SUCCESS, complain
 from vstbench.datasets.base.errors import InputError, one_line
 
-COMMANDS = (check, listing, project, reference, report, reproduce, run, simulate, transform, validate)
+COMMANDS = (check, diff, listing, markers, project, reference, report, reproduce, run, simulate, transform, validate)
 
 
 @click.group(commands=[module.command for module in COMMANDS], context_settings={"help_option_names": ["-h", "--help"]})
@@ -33,7 +47,8 @@ def main(arguments: list[str] | None = None) -> None:
 def _status_of(arguments: list[str] | None) -> int:
     """Every way to end is one line and an exit status, never a traceback."""
     try:
-        return cli(arguments, "vstbench", standalone_mode=False) or SUCCESS
+        typed = shlex.join(["vstbench", *(sys.argv[1:] if arguments is None else arguments)])
+        return cli(arguments, "vstbench", standalone_mode=False, obj=typed) or SUCCESS
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return REFUSED

@@ -65,6 +65,15 @@ read_options = combined(
     click.option("--mito-genes", metavar="NAME,...", help="The mitochondrial genes, or none. Default: by their names."),
     click.option("--meta-cells", multiple=True, metavar="COLUMN", help="Sum the cells that share a value here."),
 )
+tables_option = click.option("--tables", is_flag=True, help="Print every score too, and not only the advice.")
+name_option = click.option(
+    "--name",
+    "names",
+    type=(str, str),
+    multiple=True,
+    metavar="SPEC NAME",
+    help="Show a method or a metric under a name of your own, in the report and the figures.",
+)
 merge_option = click.option("--merge", is_flag=True, help="Join the inputs by gene; each is then a sample.")
 sample_option = click.option("--sample", metavar="COLUMN", help="A column of samples: fit a model to each.")
 plug_in_option = click.option("--plug-in", multiple=True, metavar="SPEC", help="The code of a saved plug-in's model.")

@@ -10,11 +10,13 @@ from vstbench.cli.options import (
     jobs_option,
     joined,
     merge_option,
+    name_option,
     out_option,
     read_options,
     reading_from,
     sample_option,
     seed_option,
+    tables_option,
 )
 from vstbench.cli.status import FAILED, SUCCESS
 from vstbench.datasets.base.errors import InputError
@@ -53,10 +55,14 @@ from vstbench.datasets.base.errors import InputError
 @out_option("results/latest")
 @click.option("--fresh", is_flag=True, help="Run again the tasks that the folder has saved.")
 @click.option("--controls", is_flag=True, help="Add the control methods, which show what the scores mean.")
+@name_option
+@tables_option
 @sample_option
 @merge_option
 @read_options
+@click.pass_obj
 def command(
+    typed: str,
     data: tuple[str, ...],
     methods: tuple[str, ...],
     metrics: tuple[str, ...],
@@ -70,6 +76,8 @@ def command(
     timeout: float | None,
     out: Path,
     fresh: bool,
+    names: tuple[tuple[str, str], ...],
+    tables: bool,
     **options: Any,
 ) -> int:
     """Score methods on DATA or the simulated suite, and recommend a pipeline.
@@ -83,7 +91,7 @@ def command(
     # The workers start first, and load their libraries while this process loads its own and the data.
     with executor_for(jobs, scheduler, timeout) as executor:
         from vstbench.api.benchmarking import run_into
-        from vstbench.reporting.terminal import print_summary
+        from vstbench.reporting.summary import print_summary
         from vstbench.running.plan import Plan
 
         def make_plan() -> Plan:
@@ -97,10 +105,12 @@ def command(
                 reading=reading_from(options),
                 current=current,
                 truth=truth,
+                names=dict(names),
+                command=typed,
             )
 
         findings = run_into(out, make_plan, executor, fresh)
-    print_summary(findings)
+    print_summary(findings, tables)
     click.echo(f"Wrote {out / 'scores.parquet'} and {out / 'report.html'}")
     has_failures = (findings.results.scores["status"] == "failed").any()
     return FAILED if has_failures else SUCCESS

@@ -202,6 +202,11 @@ class Trial:
         """The counts, normalised: cells by modelled genes. The method is fitted once, on first use."""
         return self.shared(_fit)
 
+    @property
+    def is_fitted(self) -> bool:
+        """Whether `z` is at hand, with no further work."""
+        return isinstance(self._shared.get((_fit,)), Normalised)
+
     def normalise(self, counts: Counts) -> Normalised:
         """Fit the method afresh on other counts.
 

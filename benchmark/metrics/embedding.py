@@ -2,6 +2,9 @@
 
 import random
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -148,14 +151,31 @@ def nearest_by_sample(scores: Floats, neighbours: int, samples: Groups) -> Ints:
 
 def leiden(neighbours: Ints, resolution: float, rng: np.random.Generator) -> Ints:
     """Each cell's cluster in the graph of its neighbours, by modularity."""
+    with _graph(neighbours, rng) as graph:
+        return np.array(graph.community_leiden("modularity", resolution=resolution).membership)
+
+
+def umap(scores: Floats, neighbours: Ints, rng: np.random.Generator) -> Floats:
+    """Each cell's place on a map of two dimensions. It starts from the first two components."""
+    distances = np.linalg.norm(scores[neighbours] - scores[:, None], axis=2)
+    start = np.resize(scores.T, (2, len(scores))).T  # a single component serves twice
+    start = 10 * start / np.abs(start).max() + rng.normal(0, 1e-3, start.shape)
+    with _graph(neighbours, rng, directed=True) as graph:
+        layout = graph.layout_umap(distances.ravel() / distances.mean(), seed=start.tolist(), min_dist=0.3, epochs=100)
+    return np.array(layout.coords)
+
+
+@contextmanager
+def _graph(neighbours: Ints, rng: np.random.Generator, directed: bool = False) -> Iterator[Any]:
+    """igraph's graph of the neighbours. Within the block, igraph's random numbers follow from `rng`."""
     import igraph  # which loads matplotlib
 
     cells = np.repeat(np.arange(len(neighbours)), neighbours.shape[1])
-    graph = igraph.Graph(len(neighbours), np.column_stack([cells, neighbours.ravel()]))
+    graph = igraph.Graph(len(neighbours), np.column_stack([cells, neighbours.ravel()]), directed)
     with _IGRAPH_LOCK:
         igraph.set_random_number_generator(random.Random(int(rng.integers(2**63))))
         try:
-            return np.array(graph.community_leiden("modularity", resolution=resolution).membership)
+            yield graph
         finally:
             igraph.set_random_number_generator(random)
 

@@ -6,7 +6,7 @@ from scipy.stats import ttest_ind_from_stats
 
 from vstbench.datasets.base.compute import Bools, Floats, Ints, chunks, in_order, kernel
 from vstbench.datasets.base.errors import Undefined
-from vstbench.methods.matrix.values import Values
+from vstbench.methods.matrix.values import Moments, Values
 
 COLUMN_ENTRIES = 2**21
 
@@ -22,8 +22,12 @@ def two_groups(is_first: Bools) -> tuple[Ints, Ints]:
 
 def welch(values: Values, first: Ints, second: Ints) -> Floats:
     """Welch's t-test, from the groups' moments, so that the values are never made dense."""
-    a = values.take(first).moments
-    b = values.take(second).moments
+    _, p = welch_from_moments(values.take(first).moments, values.take(second).moments)
+    return np.where(values.moments.squares > 0, p, 1)
+
+
+def welch_from_moments(a: Moments, b: Moments) -> tuple[Floats, Floats]:
+    """Each gene's t and p. One that is constant within both groups differs for certain, if its two means do."""
     with np.errstate(divide="ignore", invalid="ignore"):
         test = ttest_ind_from_stats(
             mean1=a.mean,
@@ -34,8 +38,8 @@ def welch(values: Values, first: Ints, second: Ints) -> Floats:
             nobs2=b.n_cells,
             equal_var=False,
         )
-    # A gene that is constant within both groups differs for certain, if it varies at all.
-    return np.where(a.variance + b.variance > 0, test.pvalue, values.moments.squares == 0)
+    is_constant = (a.variance + b.variance == 0) & np.isclose(a.mean, b.mean, rtol=1e-12, atol=0)
+    return np.where(is_constant, 0, test.statistic), np.where(is_constant, 1, test.pvalue)
 
 
 def wilcoxon(values: Values, first: Ints, second: Ints) -> Floats:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from vstbench.analysing.switch import Diff, stored_diffs
 from vstbench.datasets.base.errors import InputError
-from vstbench.reporting.page import write_report
+from vstbench.reporting.page import write_diff_report, write_report
 from vstbench.results.folders import new_files
 from vstbench.results.merging import as_results
 from vstbench.results.tables import VERDICT_TABLES, Results, folder_metadata, write_table
@@ -23,6 +24,17 @@ def rebuild(folders: Sequence[Path], out: Path | None, all_figures: bool) -> Fin
         write_report(findings, staging, all_figures)
         findings.with_verdict().write_tables(staging)
     return findings
+
+
+def rebuild_diff(folder: Path) -> Diff:
+    """The same for the folder of `vstbench diff`."""
+    with new_files(folder, is_new_run=False) as staging:
+        results = Results.read(folder)
+        diff = next(stored_diffs(results), None)
+        if diff is None:
+            raise InputError(f"{folder} lacks some of the tables of its comparison; run vstbench diff again")
+        write_diff_report(diff, results.provenance, staging)
+    return diff
 
 
 def _rebuild_in_place(folder: Path, all_figures: bool) -> Findings:

@@ -2,9 +2,9 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,30 +12,46 @@ import PIL.Image
 from matplotlib.figure import Figure
 
 from vstbench import figures
-from vstbench.catalogue.built_in import summary
 from vstbench.datasets.base.errors import Undefined
 from vstbench.running.executors import Helper
 
 
 class Image(NamedTuple):
+    #: Of its files.
+    stem: str
     caption: str
-    base64: str
+    is_wide: bool
+    #: Both in base 64.
+    png: str
+    pdf: str
 
 
-def images(
-    functions: Iterable[Callable[..., Figure]], folder: Path, stem: str, helper: Helper, *arguments: Any
-) -> list[Future[Image]]:
+@dataclass(frozen=True)
+class Gallery:
     """Saving takes far longer than drawing, so the helper shares it."""
-    found = []
-    for draw in functions:
-        with suppress(Undefined):  # its metric was not run
-            found.append(helper.share(_saved, draw(*arguments), folder / f"{stem}{draw.__name__}", summary(draw)))
-    return found
+
+    folder: Path
+    helper: Helper
+
+    def add(self, stem: str, draw: Callable[..., Figure], *arguments: Any, **options: Any) -> list[Future[Image]]:
+        """The one image, or none if the results lack what it shows."""
+        try:
+            figure = draw(*arguments, **options)
+        except Undefined:
+            return []
+        return [self.helper.share(_saved, figure, self.folder / stem)]
 
 
-def _saved(figure: Figure, stem: Path, caption: str) -> Image:
+def _saved(figure: Figure, stem: Path) -> Image:
     """The page has it in 256 colours, which look the same and take a third of the room."""
     figures.save(figure, stem)
+    png = io.BytesIO()
     with PIL.Image.open(f"{stem}.png") as image:
-        image.convert("RGB").quantize(method=PIL.Image.Quantize.FASTOCTREE).save(stream := io.BytesIO(), "png")
-    return Image(caption, b64encode(stream.getvalue()).decode())
+        image.convert("RGB").quantize(method=PIL.Image.Quantize.FASTOCTREE).save(png, "png")
+    return Image(
+        stem=stem.name,
+        caption=figures.caption(figure),
+        is_wide=figure.get_figwidth() > figures.ONE_COLUMN,
+        png=b64encode(png.getvalue()).decode(),
+        pdf=b64encode(Path(f"{stem}.pdf").read_bytes()).decode(),
+    )

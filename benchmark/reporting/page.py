@@ -1,26 +1,35 @@
 """report.html, which holds its figures, and the files for a paper that go beside it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from jinja2 import Environment
+from jinja2 import Environment, FunctionLoader
 
 from vstbench import figures
-from vstbench.reporting.images import images
+from vstbench.analysing.switch import Diff
+from vstbench.datasets.counts.matrix import MIN_CELLS
+from vstbench.reporting import page_tables
+from vstbench.reporting.images import Gallery, Image
+from vstbench.reporting.opening import what_you_run
 from vstbench.reporting.paragraph import methods_paragraph, spelt
-from vstbench.results.exporting import export
+from vstbench.reporting.printed_tables import write_printed_tables
+from vstbench.reporting.snippets import snippets
 from vstbench.running.executors import Helper
-from vstbench.verdict.findings import ARROWS, Findings, Panel
+from vstbench.verdict.advice import Topic
+from vstbench.verdict.findings import Findings
+from vstbench.verdict.purposes import CLUSTERING, PURPOSES
+from vstbench.verdict.wording import percent
 
-OF_SCORES = (figures.gains, figures.overview, figures.rare_power)
+OF_SCORES = (figures.overview, figures.rare_power)
 #: These take most of the time, so by default one data set gets them.
 OF_VALUES = (
-    figures.components,
-    figures.differences,
     figures.trade_offs,
     figures.expression_by_depth,
     figures.variance_by_depth,
@@ -31,82 +40,89 @@ OF_VALUES = (
     figures.embedding_by_depth,
     figures.embedding_by_label,
 )
-VERDICT_COLUMNS = ["dataset", "purpose", "method", "standing", "score", "gain", "gain_low", "gain_high"]
-TABLE_FORMS = {"csv": "csv", "md": "markdown", "tex": "latex"}
+
+type Images = list[Future[Image]]
+
+
+@dataclass(frozen=True)
+class Illustrations:
+    """The figures of one data set, by where the page has them."""
+
+    switch: Images
+    by_purpose: dict[str, Images]
+    diagnostics: Images
+
+    @classmethod
+    def of(cls, findings: Findings, dataset: str, gallery: Gallery, stem: str, is_detailed: bool) -> Illustrations:
+        def add(draw: Any, suffix: str = "", **options: Any) -> Images:
+            return gallery.add(f"{stem}{draw.__name__}{suffix}", draw, findings, dataset, **options)
+
+        switch = add(figures.switch)
+        recommending = [each.purpose for each in findings.advice if each.dataset == dataset and each.pipeline]
+        by_purpose = {name: add(figures.gains, f"-{_slug(name)}", purpose=name) for name in recommending}
+        diagnostic_figures = [*OF_SCORES]
+        if is_detailed:
+            diagnostic_figures += OF_VALUES
+            if CLUSTERING.name in by_purpose:
+                by_purpose[CLUSTERING.name] += add(figures.components, purpose=CLUSTERING.name)
+            if not by_purpose:  # these then stand in for the verdict
+                diagnostic_figures += [figures.differences, figures.components]
+        return cls(switch, by_purpose, [image for draw in diagnostic_figures for image in add(draw)])
 
 
 def write_report(findings: Findings, folder: Path, all_figures: bool = False) -> None:
     """Write the page, `figures/`, `tables/` and `methods.txt`."""
-    labelled = [data["name"] for data in findings.results.provenance["datasets"] if data.get("labels")]
+    provenance = findings.results.provenance
+    stems = {name: f"{number}-{_slug(name)}-" for number, name in enumerate(findings.datasets, 1)}
+    labelled = [data["name"] for data in provenance["datasets"] if data.get("labels")]
     detailed = findings.datasets if all_figures else [*labelled, *findings.datasets][:1]
-    stems = {
-        name: f"{number}-{re.sub(r'[^A-Za-z0-9_]+', '-', name).strip('-')[:60]}-"
-        for number, name in enumerate(findings.datasets, 1)
-    }
+    paragraph = methods_paragraph(findings)
     with Helper("vstbench.figures") as helper:
-        pictures = {
-            name: images(
-                [*OF_SCORES, *OF_VALUES * (name in detailed)], folder / "figures", stem, helper, findings, name
-            )
-            for name, stem in stems.items()
-        }
-        costs = images([figures.cost], folder / "figures", "", helper, findings)
-    for name, stem in stems.items():
-        table = findings.panels[name][-1].table
-        numbers = table[["metric", "part", "method", "value", "reach", "status"]].rename(
-            columns={"reach": "half_width"}
-        )
-        _export(_for_print(table), folder / "tables", f"{stem}scores", numbers)
-    verdict = findings.comparison.verdict.dropna(subset="method")
-    _export(verdict[VERDICT_COLUMNS], folder / "tables", "verdict")
-    (folder / "methods.txt").write_text(paragraph := methods_paragraph(findings), "utf-8")
-
-    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["spelt"] = spelt
-    page = environment.from_string(files("vstbench.reporting").joinpath("report.html").read_text("utf-8")).render(
-        findings.results.provenance,
+        gallery = Gallery(folder / "figures", helper)
+        pictures = {name: Illustrations.of(findings, name, gallery, stems[name], name in detailed) for name in stems}
+        costs = gallery.add("cost", figures.cost, findings)
+        write_printed_tables(findings, folder / "tables", stems)
+    (folder / "methods.txt").write_text(paragraph, "utf-8")
+    _write_page(
+        "report.html",
+        folder,
+        provenance=provenance,
         findings=findings,
-        answers=findings.comparison.answers(),
-        families=_families,
-        images={name: [image.result() for image in own] for name, own in pictures.items()},
-        costs=[image.result() for image in costs],
+        names=findings.names,
+        opening=what_you_run(findings),
+        purposes={purpose.name: purpose for purpose in PURPOSES},
+        snippets=partial(snippets, provenance=provenance),
+        pictures=pictures,
+        costs=costs,
         detailed=detailed,
         paragraph=paragraph,
-        arrows=ARROWS,
     )
+
+
+def write_diff_report(diff: Diff, provenance: Mapping[str, Any], folder: Path) -> None:
+    """Write the page and the figure of `vstbench diff`."""
+    with Helper(None) as helper:
+        pictures = Gallery(folder / "figures", helper).add("switch", figures.switch, diff)
+    _write_page("diff.html", folder, provenance=provenance, diff=diff, pictures=pictures)
+
+
+def _write_page(template: str, folder: Path, **context: Any) -> None:
+    environment = Environment(loader=FunctionLoader(_template), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"spelt": spelt, "percent": percent, "slug": _slug}
+    environment.globals |= {
+        "tables": page_tables,
+        "Topic": Topic,
+        "MIN_CELLS": MIN_CELLS,
+        "next_figure": count(1).__next__,
+    }
+    page = environment.get_template(template).render(context)
     (folder / "report.html").write_text(page, "utf-8")
 
 
-def _families(panels: list[Panel]) -> Iterator[tuple[str, list[Any], dict[str, list[list[Any]]]]]:
-    """For each family: its columns, and for each method and column, its cell of each panel from the last."""
-    cells = [{(cell.row, cell.method): cell for cell in panel.table.itertuples()} for panel in reversed(panels)]
-    table = pd.concat([panel.table for panel in panels])
-    for family, rows in table.groupby(table["metric"].str.partition(".")[0], sort=False):
-        columns = list(rows.drop_duplicates("row").itertuples())
-        yield (
-            str(family),
-            columns,
-            {
-                method: [[own.get((column.row, method)) for own in cells] for column in columns]
-                for method in rows["method"].unique()
-            },
-        )
+def _template(name: str) -> str:
+    return files("vstbench.reporting").joinpath("templates", name).read_text("utf-8")
 
 
-def _for_print(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.assign(
-        text=table["text"] + table["margin"],
-        row=table["row"] + " " + table["better"].map(ARROWS),
-    )
-    wide = table.pivot(index="row", columns="method", values="text").loc[
-        table["row"].unique(), table["method"].unique()
-    ]
-    return wide.rename_axis(index="metric", columns=None)
-
-
-def _export(table: pd.DataFrame, folder: Path, stem: str, for_csv: pd.DataFrame | None = None) -> None:
-    folder.mkdir(exist_ok=True)
-    for extension, form in TABLE_FORMS.items():
-        (folder / f"{stem}.{extension}").write_text(
-            export(for_csv if form == "csv" and for_csv is not None else table, form), "utf-8"
-        )
+def _slug(name: str) -> str:
+    """For the name of a file or of an anchor."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60]

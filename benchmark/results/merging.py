@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from vstbench.datasets.base.errors import InputError, listing
-from vstbench.results.tables import KEY, SPLIT, VERDICT_TABLES, Results, plain, stacked, typed
+from vstbench.results.attaching import attached_to
+from vstbench.results.tables import DIFF_KEY, DIFF_PREFIX, KEY, SPLIT, VERDICT_TABLES, Results, plain, stacked, typed
 
 NEEDED = (*KEY, "value", "status", "origin", "better")
 WITH_PARTS = ("rare.", "heldout.", "planted.", "known.")
@@ -41,7 +42,7 @@ def as_results(given: object) -> Results:
 def _open_run(item: object) -> Results:
     if isinstance(item, pd.DataFrame):
         _require_columns(item)
-        item = Results({"scores": typed(item)}, {})
+        item = _with_attached(item)
     elif isinstance(item, str | os.PathLike):
         item = Results.read(item)
     if not isinstance(item, Results) or "scores" not in item.tables or item.scores["sample"].notna().all():
@@ -49,6 +50,16 @@ def _open_run(item: object) -> Results:
             "there are no scores of a whole data set here; give the table that run returns, or the folder that it wrote"
         )
     return item
+
+
+def _with_attached(scores: pd.DataFrame) -> Results:
+    """With what `run` attached to them. The user may have dropped rows since, and their finer rows go too."""
+    run = attached_to(scores)
+    scores = typed(scores)
+    scores.attrs = {}
+    if run is None:
+        return Results({"scores": scores}, {})
+    return Results({"scores": scores, **_finer_tables([run], scores.assign(run=0))}, run.provenance)
 
 
 def _require_columns(scores: pd.DataFrame) -> None:
@@ -133,14 +144,21 @@ def _require_agreement(rows: pd.DataFrame) -> None:
 
 
 def _finer_tables(runs: Sequence[Results], kept: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """A measurement's finer rows come from the run whose score was kept."""
-    pieces = defaultdict(list)
+    """A measurement's finer rows come from the run whose score was kept, and a switch from the first that has it."""
+    pieces: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
     for number, run in enumerate(runs):
         measurements = kept.loc[kept["run"] == number, KEY]
         for name, table in run.tables.items():
-            if name not in ("scores", *VERDICT_TABLES):
-                pieces[name].append(table.merge(measurements))
+            if name.startswith(DIFF_PREFIX):
+                earlier = [key for piece in pieces[name] for key in _switches(piece).unique()]
+                pieces[name].append(table[~_switches(table).isin(earlier)])
+            elif name not in ("scores", *VERDICT_TABLES):
+                pieces[name].append(table.merge(measurements.drop_duplicates()))
     return {name: stacked(tables) for name, tables in pieces.items()}
+
+
+def _switches(table: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(table[DIFF_KEY])
 
 
 def _merged_provenance(records: list[dict[str, Any]]) -> dict[str, Any]:
@@ -160,9 +178,9 @@ def _merged_provenance(records: list[dict[str, Any]]) -> dict[str, Any]:
         "current": next((record["current"] for record in records if record.get("current")), None),
         "replicates": max(record["replicates"] for record in records),
         "datasets": list(datasets.values()),
-        "methods": joined("methods"),
-        "specs": joined("specs"),
-        "metrics": joined("metrics"),
+        **{key: joined(key) for key in ("methods", "specs", "typed", "reductions", "names", "summaries", "metrics")},
+        "commands": listed("commands"),
+        "date": " and ".join(dict.fromkeys(record["date"] for record in records if record.get("date"))),
         "controls": listed("controls"),
         "residuals": listed("residuals"),
         "versions": {package: versions_of(package) for package in joined("versions")},

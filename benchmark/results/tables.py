@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,11 +27,16 @@ FORMAT_VERSION = 2
 DEFINITIONS = 4
 #: The kinds of replicate, in the column `origin`.
 GIVEN, SUBSAMPLE, SPLIT, SIMULATED = "given", "subsample", "split", "simulated"
-#: A folder of results has one of these: a run's, that of `reproduce`, or that of `validate`.
-MAIN_TABLES = ("scores.parquet", "claims.parquet", "validation.parquet")
+#: A folder of results has one of these: a run's, that of `reproduce`, that of `validate`, or that of `diff`.
+MAIN_TABLES = ("scores.parquet", "claims.parquet", "validation.parquet", "diff.parquet")
 #: Those that are worked out from the scores.
 VERDICT_TABLES = ("verdict", "intervals", "differences")
-RESERVED_TABLES = ("scores", "claims", "validation", *VERDICT_TABLES)
+RESERVED_TABLES = ("scores", "claims", "validation", "diff", *VERDICT_TABLES)
+#: The table of the values that methods worked out for their parameters.
+DERIVED_SETTINGS = "derived_settings"
+#: The tables of a switch between two pipelines have names that start so, and these columns first.
+DIFF_PREFIX = "diff_"
+DIFF_KEY = ["dataset", "before", "after"]
 PACKAGES = ("vstbench", "numpy", "scipy", "numba", "pandas", "scikit-learn", "anndata")
 METADATA_KEY = b"vstbench"
 
@@ -72,7 +78,7 @@ class Outcome(NamedTuple):
     tables: list[tuple[str, pd.DataFrame]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Results:
     """A folder's tables by name, and how they were made.
 
@@ -98,6 +104,16 @@ class Results:
 
     tables: dict[str, pd.DataFrame]
     provenance: dict[str, Any]
+
+    def __repr__(self) -> str:
+        datasets = [data["name"] for data in self.provenance.get("datasets", ()) if "name" in data]
+        of_data = f" on {listing(datasets, 3)}" if datasets else ""
+        return f"<Results{of_data}, with the tables {listing(self.tables, 4)}>"
+
+    def _repr_html_(self) -> str:
+        sizes = {name: table.shape for name, table in self.tables.items()}
+        table = pd.DataFrame.from_dict(sizes, orient="index", columns=["rows", "columns"])
+        return f"<code>{escape(repr(self))}</code>{table.to_html()}"
 
     @property
     def scores(self) -> pd.DataFrame:

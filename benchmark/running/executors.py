@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
 from typing import Any, NamedTuple, Protocol, Self
 
 from vstbench.datasets.base.cores import thread_count
@@ -55,16 +56,14 @@ class Executor(ABC):
         tasks: Sequence[Job[R]],
         sources: Mapping[str, object],
         on_finish: Callable[[Any, R], None] | None = None,
+        activity: str = "Scoring",
     ) -> list[R]:
         """In the tasks' order, with a progress bar meanwhile. `on_finish` gets each task and its outcome at once."""
-        from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+        from vstbench.running.progress import tracked
 
-        console = Console(stderr=True)
-        columns = "Scoring", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         finished = {}
-        with Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as progress:
-            for position, outcome in progress.track(self.map(tasks, sources), len(tasks)):
+        with closing(tracked(self.map(tasks, sources), len(tasks), activity)) as outcomes:
+            for position, outcome in outcomes:
                 if on_finish is not None:
                     on_finish(tasks[position], outcome)
                 finished[position] = outcome
@@ -292,11 +291,11 @@ def _unchanged[R](source: R) -> R:
 class Helper:
     """A second process. Once it has loaded `module`, it takes a call whenever it has under two waiting.
 
-    Any other call runs here and now, as all do on a machine with one core.
+    Any other call runs here and now, as all do without a module or on a machine with one core.
     """
 
-    def __init__(self, module: str) -> None:
-        self._process = WorkerProcess(1, module) if thread_count() > 1 else None
+    def __init__(self, module: str | None) -> None:
+        self._process = WorkerProcess(1, module) if module and thread_count() > 1 else None
         self.ready: Future[None] = Future() if self._process is None else self._process.ready
         self._unfinished: set[Future[Any]] = set()
 

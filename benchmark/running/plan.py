@@ -3,7 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from numbers import Integral
 from typing import Any
 
@@ -19,6 +20,7 @@ from vstbench.catalogue.choices import MetricChoice, choose_metrics
 from vstbench.catalogue.inputs import Reading, distinct, items_of
 from vstbench.catalogue.known_truth import SUITE_NAME, truth_tasks
 from vstbench.catalogue.makers import is_made
+from vstbench.catalogue.names import checked_names
 from vstbench.catalogue.recipes import Recipe, method_label
 from vstbench.datasets.base import specs
 from vstbench.datasets.base.errors import InputError, log
@@ -27,6 +29,7 @@ from vstbench.datasets.base.specs import Spec
 from vstbench.datasets.combining import SAMPLE
 from vstbench.datasets.formats.detection import holds_counts
 from vstbench.datasets.reading.options import PathLike
+from vstbench.methods.base import Method
 from vstbench.results.tables import Outcome, Results, collect_results, versions
 from vstbench.running.executors import Executor
 from vstbench.running.replicates import Observed, Source, open_source, open_task
@@ -56,6 +59,10 @@ class Plan:
     seed: int
     #: The labels of the metrics that get only the first of those repeats.
     measured_once: Collection[str] = ()
+    #: The user's own names for methods and metrics, by label.
+    names: Mapping[str, str] = field(default_factory=dict)
+    #: The command line, if the run was started from one.
+    command: str | None = None
 
     @classmethod
     def of(
@@ -69,6 +76,8 @@ class Plan:
         reading: Reading,
         current: str | None = None,
         truth: str | None = None,
+        names: Mapping[str, str] | None = None,
+        command: str | None = None,
     ) -> Plan:
         """Check a run's input, and read its data. The first three are as `vstbench.run` takes them."""
         at_least(1).also(None).check("replicates", replicates)
@@ -79,7 +88,8 @@ class Plan:
         recipes = _recipes_by_label(DEFAULT_METHODS if methods is None else methods)
         current = _find_or_add_current(recipes, current)
         requests = specs.parse_grids(_as_list(DEFAULT_METRICS if has_default_metrics else metrics, "metric"))
-        choose_metrics(requests, labelled=True)
+        metric_labels = [choice.label for choice in choose_metrics(requests, labelled=True)]
+        names = checked_names(names or {}, [*recipes, *metric_labels])
 
         sources = _sources_by_name(SUITE if data is None else data, labels, truth, reading)
         has_labels = any(source.labels for source in sources.values())
@@ -113,6 +123,8 @@ class Plan:
             current=current,
             seed=reading.seed,
             measured_once=MEASURED_ONCE if has_default_metrics else (),
+            names=names,
+            command=command,
         )
 
     def tasks(self) -> list[Task]:
@@ -134,10 +146,16 @@ class Plan:
             "datasets": [source.provenance() for source in self.sources.values()],
             "methods": {label: method.settings() if method else {} for label, method in made.items()},
             "specs": {label: method.spec for label, method in made.items() if method},
+            "typed": {label: recipe.text for label, recipe in self.methods.items()},
+            "reductions": {label: _reduction_of(method) for label, method in made.items() if method},
+            "names": dict(self.names),
+            "summaries": {label: recipe.about for label, recipe in self.methods.items() if recipe.about},
             "controls": [label for label, method in made.items() if method and method.is_control],
             "residuals": [label for label, method in made.items() if method and method.residual],
             "metrics": {choice.label: choice.provenance() for choice in self.metrics},
             "versions": versions(),
+            "commands": [] if self.command is None else [self.command],
+            "date": datetime.now(UTC).date().isoformat(),
         }
 
     def _tasks_on(self, name: str, source: Source) -> Iterator[Task]:
@@ -197,6 +215,10 @@ class Plan:
         for outcome in earlier:
             outcomes.append(new.popleft() if outcome is None else outcome)
         return outcomes
+
+
+def _reduction_of(method: Method) -> dict[str, object]:
+    return {"genes": method.pipeline_genes, "by": method.ranks_genes_by, "components": method.pipeline_components}
 
 
 def _as_list(given: object, kind: str) -> list[object]:

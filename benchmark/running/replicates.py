@@ -225,7 +225,9 @@ def open_source(data: Any, labels: str | None, known: str | None, reading: Readi
         if is_made(data) and reading.meta_cells is None:
             maker = reading.maker(data)
             if maker.is_simulation:
-                return Simulated(maker, reading, labels, known)
+                simulated = Simulated(maker, reading, labels, known)
+                simulated.notes |= reading.record(data)
+                return simulated
         opened = reading.open_cells(data)
     except Broken as error:
         name = Maker.of(data).label if is_made(data) else "merged"
@@ -234,7 +236,7 @@ def open_source(data: Any, labels: str | None, known: str | None, reading: Readi
     source = Observed(
         name_of(opened), counts, seed=reading.seed, labels=labels, samples=reading.sample_column, known=known
     )
-    source.notes = _notes_on(opened, n_merged=len(items_of(data)) if reading.merge else None)
+    source.notes = _notes_on(opened, n_merged=len(items_of(data)) if reading.merge else None) | reading.record(data)
     return source
 
 

@@ -11,8 +11,9 @@ import pyarrow as pa
 from vstbench.catalogue.choices import MetricChoice
 from vstbench.catalogue.recipes import Recipe
 from vstbench.datasets.base.errors import InputError, Undefined, one_line
+from vstbench.methods.base import Method
 from vstbench.metrics.base import Trial
-from vstbench.results.tables import RESERVED_TABLES, SPLIT, Outcome, Row
+from vstbench.results.tables import DERIVED_SETTINGS, DIFF_PREFIX, RESERVED_TABLES, SPLIT, Outcome, Row
 from vstbench.running.replicates import Source
 
 
@@ -59,7 +60,7 @@ class Task:
             reason = _why_unfitted(trial)
             if reason is not None:
                 return Outcome([size | self._row(choice, "undefined", message=reason) for choice in self.metrics], [])
-        return Outcome(rows, tables)
+        return Outcome(rows, tables + self._derived_settings(trial))
 
     def failed(self, message: str) -> Outcome:
         return Outcome([self._row(choice, "failed", message=message) for choice in self.metrics], [])
@@ -103,6 +104,13 @@ class Task:
         row = self._row(choice, "ok", value=result.value, cells_measured=result.cells, resolution=resolution, **details)
         return row, tables
 
+    def _derived_settings(self, trial: Trial) -> list[tuple[str, pd.DataFrame]]:
+        """As a finer table, if some metric has had the method fitted to the whole data set."""
+        if self.replicate or self.sample is not None or not trial.is_fitted:
+            return []
+        table = pd.DataFrame(_derived_numbers(trial.z.model).items(), columns=["parameter", "value"])
+        return [(DERIVED_SETTINGS, self._with_key(DERIVED_SETTINGS, table, self.metrics[0]))] if len(table) else []
+
     def _key(self, choice: MetricChoice) -> Row:
         """The columns with which every table starts."""
         return {
@@ -120,7 +128,8 @@ class Task:
 
     def _with_key(self, name: str, table: pd.DataFrame, choice: MetricChoice) -> pd.DataFrame:
         key = self._key(choice)
-        if not name.isidentifier() or name.lower() in RESERVED_TABLES or key.keys() & set(table):
+        is_taken = name.lower() in RESERVED_TABLES or name.lower().startswith(DIFF_PREFIX)
+        if not name.isidentifier() or is_taken or key.keys() & set(table):
             raise InputError(f"the table {name!r} needs a plain name of its own, and none of the columns of the key")
         table = table.rename(columns=str).reset_index(drop=True)
         pa.Table.from_pandas(table)  # one that cannot be stored fails here, and not when the whole run is written
@@ -129,6 +138,18 @@ class Task:
 
 def _as_json(scores: dict[str, Any]) -> str | None:
     return json.dumps(scores, default=float, allow_nan=False) if scores else None
+
+
+def _derived_numbers(model: object) -> dict[str, float]:
+    """A parameter that is None or a word is worked out in the fit, which holds it under its name and an underscore."""
+    if not isinstance(model, Method):
+        return {}
+    numbers = _derived_numbers(getattr(model, "base_", None))
+    for name, given in model.get_params(deep=False).items():
+        used = getattr(model, f"{name}_", None)
+        if isinstance(given, str | None) and isinstance(used, float):
+            numbers[name] = used
+    return numbers
 
 
 def _why_unfitted(trial: Trial) -> str | None:

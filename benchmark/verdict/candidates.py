@@ -27,7 +27,11 @@ class Candidate:
     def spec(self) -> str:
         if self.components is None:
             return self.method
-        return f"{self.method}+{specs.spell('pca', {'n': self.components})}"
+        return f"{self.method}+{self.last_step}"
+
+    @property
+    def last_step(self) -> str:
+        return specs.spell("pca", {"n": self.components})
 
     @property
     def has_few_components(self) -> bool:

@@ -3,18 +3,22 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from html import escape
+from textwrap import fill
 
 import pandas as pd
 
 from vstbench.catalogue import CONTROLS
+from vstbench.catalogue.names import Names
 from vstbench.datasets.base.errors import unknown
 from vstbench.results.merging import as_results
 from vstbench.results.tables import Results, Row
-from vstbench.verdict import summaries
+from vstbench.verdict.advice import Advice
 from vstbench.verdict.intervals import DIFFERENCES, INTERVALS, differences, intervals
 from vstbench.verdict.purposes import CLUSTERING, PURPOSES
 from vstbench.verdict.repeats import FAILED, Interval, Repeats, plain_name, repeats_of, with_parts
-from vstbench.verdict.standings import RECOMMENDED, Contest, costs_of
+from vstbench.verdict.standings import RECOMMENDED, Contest
+from vstbench.verdict.wording import Wording, basis_of
 
 #: The one control that is also a method, and competes.
 BASELINE = "raw"
@@ -41,6 +45,9 @@ class Comparison:
         A row for each score, with its interval.
     differences : DataFrame
         A row for each metric and pair of methods, with the interval of their difference.
+    advice : list
+        The verdict in words, for each data set and purpose. Each has a `headline`, its `details` by topic, and the
+        `pipeline` to apply, which is None if there is no recommendation.
 
     Examples
     --------
@@ -54,12 +61,23 @@ class Comparison:
     verdict: pd.DataFrame
     intervals: pd.DataFrame
     differences: pd.DataFrame
+    advice: list[Advice]
 
     def __repr__(self) -> str:
         lines = []
-        for dataset, rows in self.answers().groupby("dataset", sort=False):
-            lines += [f"{dataset}. {rows['basis'].iloc[0]}".strip(), *("  " + rows["purpose"] + ": " + rows["answer"])]
+        for advice in self.advice:
+            text = f"{advice.dataset}, {advice.purpose}: {advice.in_brief}"
+            lines.append(fill(text, 100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False))
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        items = []
+        for advice in self.advice:
+            details = "".join(f"<li><i>{topic}.</i> {escape(text)}</li>" for topic, text in advice.details.items())
+            spec = f" <code>{escape(advice.pipeline)}</code>" if advice.pipeline else ""
+            heading = f"<b>{escape(advice.dataset)}, {advice.purpose}:</b> {escape(advice.headline)}{spec}"
+            items.append(f"<details><summary>{heading}</summary><ul>{details}</ul></details>")
+        return "".join(items)
 
     def answers(self) -> pd.DataFrame:
         """Each data set's and purpose's verdict in words.
@@ -102,6 +120,8 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
     whole = results.scores[results.scores["sample"].isna()]
     current = _current_among(whole, current)
     controls = [name for name in controls_of(results) if name != current]
+    names = Names(results.provenance)
+    advice: list[Advice] = []
     verdict: list[Row] = []
     around: list[Row] = []
     between: list[Row] = []
@@ -110,9 +130,11 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
         means = _mean_scores(rows)
         of_purposes = contests(measured, current, controls)
         deciding = [repeats for contest in of_purposes for repeats in contest.parts[:1]]
-        basis = next(filter(None, map(summaries.basis, [*deciding, *measured])), "")
+        basis = next(filter(None, map(basis_of, [*deciding, *measured])), "")
         for contest in of_purposes:
-            verdict += [row | {"basis": basis} for row in _verdict_rows(contest, means)]
+            wording = Wording(contest, means, names)
+            advice.append(wording.advice())
+            verdict += [row | {"basis": basis} for row in _verdict_rows(wording, advice[-1])]
         for repeats in measured:
             if len(repeats.values) > 1:
                 around += intervals(repeats)
@@ -121,7 +143,18 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
         verdict=pd.DataFrame(verdict, columns=list(VERDICT_COLUMNS)).astype(VERDICT_COLUMNS),
         intervals=pd.DataFrame(around, columns=INTERVALS),
         differences=pd.DataFrame(between, columns=DIFFERENCES).astype({"ahead": "str"}),
+        advice=advice,
     )
+
+
+def clustering_contests(results: Results) -> Iterator[Contest]:
+    """One for each data set, without the work of a whole comparison."""
+    whole = results.scores[results.scores["sample"].isna()]
+    current = _current_among(whole, None)
+    controls = [name for name in controls_of(results) if name != current]
+    deciding = [judge.metric for judge in (CLUSTERING.judge, *CLUSTERING.by_truth)]
+    for _, rows in whole[whole["metric"].map(plain_name).isin(deciding)].groupby("dataset", sort=False):
+        yield Contest(CLUSTERING, list(repeats_of(rows)), current, controls, components={})
 
 
 def contests(measured: Sequence[Repeats], current: str | None, controls: Collection[str] = ()) -> list[Contest]:
@@ -161,9 +194,9 @@ def _mean_scores(rows: pd.DataFrame) -> pd.Series:
     return rows.groupby([rows["metric"].map(plain_name), "part", "method"])["value"].mean()
 
 
-def _verdict_rows(contest: Contest, means: pd.Series) -> Iterator[Row]:
+def _verdict_rows(wording: Wording, advice: Advice) -> Iterator[Row]:
     """One for each pipeline, the recommended first; or a single one that says why there are none."""
-    costs = {candidate: costs_of(candidate, contest.purpose, means) for candidate in contest.candidates}
+    contest = wording.contest
     dissenting = contest.dissenting_samples
     shared = {
         "dataset": contest.measured[0].dataset,
@@ -172,8 +205,8 @@ def _verdict_rows(contest: Contest, means: pd.Series) -> Iterator[Row]:
         "metric": contest.judge.metric,
         "margin": contest.margin,
         "samples_agree": None if dissenting is None else not dissenting,
-        "summary": summaries.summary(contest, costs),
-        "left_out": summaries.left_out(contest),
+        "summary": advice.summary,
+        "left_out": advice.left_out,
     }
     for candidate in sorted(contest.candidates, key=lambda candidate: contest.standing(candidate) != RECOMMENDED):
         yield {
@@ -185,7 +218,7 @@ def _verdict_rows(contest: Contest, means: pd.Series) -> Iterator[Row]:
             **_columns("score", contest.score(candidate)),
             **_columns("loss", contest.loss(candidate)),
             **_columns("gain", contest.gain(candidate)),
-            "costs": ", ".join(f"{name} {value:.2f}" for name, value in costs[candidate].items()),
+            "costs": ", ".join(f"{cost.name} {value:.2f}" for cost, value in wording.costs[candidate].items()),
         }
     failed = [method for method, (status, _) in contest.left_out.items() if status == FAILED]
     for method in failed:

@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from vstbench.analysing.switch import Diff, stored_diffs
 from vstbench.catalogue.names import Names
 from vstbench.metrics.pipeline_space import COMPONENTS_SUFFIX
 from vstbench.results.tables import GIVEN, VERDICT_TABLES, Results
+from vstbench.verdict.advice import Advice
 from vstbench.verdict.comparison import Comparison, compare, controls_of
 from vstbench.verdict.repeats import KINDS, with_parts
+from vstbench.verdict.switches import switches_in
 
 ARROWS = {"higher": "↑", "lower": "↓", "": ""}
 CELL = ["metric", "part", "method"]
@@ -37,7 +40,8 @@ class Panel:
         """A row for each metric, part and method, with `value`, `reach`, `text`, `better`, `place` and `best`.
 
         Without an interval, a mean is shown only where every replicate has a value: that of the replicates that
-        happened to work would flatter. With intervals, a method's place is the share of the others that beat it.
+        happened to work would flatter. With intervals, a method's place is the share of the others that beat it,
+        and only then is any marked as `best`.
         """
         rows = with_parts(self.scores).fillna({"better": ""})
         rows["status"] = pd.Categorical(rows["status"], ["ok", "undefined", "failed"], ordered=True)
@@ -61,7 +65,7 @@ class Panel:
         has_intervals = table["reach"].notna().groupby(table["row"]).transform("any")
         beaten = beaten.mask(has_intervals, self._losses(table).where(beaten.notna() & table["reach"].notna()))
         table["place"] = beaten / (by_row.transform("count") - 1).clip(lower=1)
-        table["best"] = (beaten == 0) & (beaten.groupby(table["row"]).transform("max") > 0)
+        table["best"] = has_intervals & (beaten == 0) & (beaten.groupby(table["row"]).transform("max") > 0)
         return table.drop(columns="mean")
 
     @property
@@ -86,8 +90,21 @@ class Findings:
         return compare(self.results)
 
     @cached_property
+    def advice(self) -> list[Advice]:
+        """By data set; within one, the purposes that have a recommendation come first."""
+        places = {dataset: place for place, dataset in enumerate(self.datasets)}
+        return sorted(self.comparison.advice, key=lambda advice: (places[advice.dataset], advice.pipeline is None))
+
+    @cached_property
     def names(self) -> Names:
         return Names(self.results.provenance)
+
+    @cached_property
+    def switches(self) -> dict[str, Diff]:
+        """By data set, what the advised switch would change. A merge may have changed the advice since it was run."""
+        advised = {dataset: (before.spec, after.spec) for dataset, before, after in switches_in(self.results)}
+        diffs = stored_diffs(self.results)
+        return {diff.dataset: diff for diff in diffs if advised.get(diff.dataset) == (diff.before, diff.after)}
 
     def with_verdict(self) -> Results:
         """The results, with the tables of the comparison beside their own."""
@@ -113,7 +130,7 @@ class Findings:
         """The messages behind one status, each once for a data set, with the methods and metrics that it concerns."""
         rows = self.results.scores[self.results.scores["status"] == status]
         table = rows.groupby(["dataset", "method", "message"], sort=False)["metric"].unique().map(tuple).reset_index()
-        return table.groupby(["dataset", "message", "metric"], sort=False)["method"].agg(", ".join).reset_index()
+        return table.groupby(["dataset", "message", "metric"], sort=False)["method"].agg(methods=tuple).reset_index()
 
     def _panels(self, name: str) -> list[Panel]:
         scores = self.results.scores

@@ -10,12 +10,26 @@ class Judge(NamedTuple):
     """A metric from 0 to 1, of which more is better."""
 
     metric: str
-    #: In a sentence.
-    name: str
+    #: What a score of so many per cent is, for a reader who knows none of our terms.
+    meaning: str
     #: Pipelines that are closer than this are equivalent.
     margin: float
     #: Whether `vstbench validate` has shown that it follows real truth. If not, it recommends nothing.
     predicts_truth: bool = True
+
+
+class Cost(NamedTuple):
+    """What a pipeline may be worse at, beside its score."""
+
+    #: In the table of the verdict.
+    name: str
+    #: In a sentence, where it follows the verb.
+    worse: str
+    #: A smaller gap is not worth a word.
+    notable: float = 0.05
+    is_lower_better: bool = True
+    #: How a value is written.
+    form: str = "{:z.0%}"
 
 
 class Purpose(NamedTuple):
@@ -23,39 +37,90 @@ class Purpose(NamedTuple):
     judge: Judge
     #: Those that decide instead, where the user has truth from outside the RNA counts.
     by_truth: tuple[Judge, ...]
-    #: Metrics of which less is better, each with its name in a sentence.
-    costs: dict[str, str]
+    #: By metric.
+    costs: dict[str, Cost]
     #: Why there is no choice, if all pipelines have the very same scores.
     if_alike: str = "every pipeline has the same score"
+    #: Whether its score depends on the number of components.
+    uses_components: bool = True
 
+
+LEAKED_DEPTH = Cost("leakage of depth", "lets more sequencing depth into its components")
+MISSED_RARE = Cost("purity of planted rare cells", "keeps planted rare cells less apart", is_lower_better=False)
+MISSED_GENES = Cost("recall of planted genes", "picks fewer of the genes with planted changes", is_lower_better=False)
 
 CLUSTERING = Purpose(
     name="clustering",
-    judge=Judge("heldout.neighbours", "held-out agreement", margin=0.01),
-    by_truth=(
-        Judge("known.purity", "purity", margin=0.01),
-        Judge("known.protein", "agreement in protein", margin=0.01),
+    judge=Judge(
+        "heldout.neighbours",
+        "how alike a cell and its nearest neighbours are in molecules that the pipeline never saw; random cells get 0%",
+        margin=0.01,
     ),
-    costs={"depth.injected": "leakage of depth"},
+    by_truth=(
+        Judge("known.purity", "the share of a cell's nearest neighbours that have its true label", margin=0.01),
+        Judge(
+            "known.protein",
+            "how alike a cell and its nearest neighbours are in protein; random cells get 0%",
+            margin=0.01,
+        ),
+    ),
+    costs={"depth.injected": LEAKED_DEPTH, "planted.rare": MISSED_RARE},
 )
 CHOOSING_GENES = Purpose(
     name="choosing genes",
-    judge=Judge("planted.genes", "recall of planted genes", margin=0.02, predicts_truth=False),
-    by_truth=(Judge("known.genes", "purity under log1p", margin=0.01),),
+    judge=Judge(
+        "planted.genes",
+        "the share of the planted genes that are picked as variable; vstbench planted changes in a few of your cells",
+        margin=0.02,
+        predicts_truth=False,
+    ),
+    by_truth=(
+        Judge("known.genes", "how well neighbours agree in your truth, when only the genes differ", margin=0.01),
+    ),
     costs={},
     if_alike="every pipeline uses the same genes, as on a panel of under 2,000, where there is nothing to choose",
+    uses_components=False,
 )
 RARE_TYPES = Purpose(
     name="finding rare types",
-    judge=Judge("planted.rare", "purity of planted rare cells", margin=0.02, predicts_truth=False),
-    by_truth=(Judge("known.rare", "purity of the rare labels", margin=0.02),),
-    costs={"depth.injected": "leakage of depth"},
+    judge=Judge(
+        "planted.rare",
+        "the share of a cell's nearest neighbours that are of its type, for rare types that vstbench planted among "
+        "your cells",
+        margin=0.02,
+        predicts_truth=False,
+    ),
+    by_truth=(
+        Judge("known.rare", "the share of a rare cell's nearest neighbours that have its true label", margin=0.02),
+    ),
+    costs={"depth.injected": LEAKED_DEPTH, "planted.genes": MISSED_GENES},
 )
 MARKERS = Purpose(
     name="reading markers",
-    judge=Judge("heldout.markers", "precision for held-out markers", margin=0.01),
-    by_truth=(Judge("known.markers", "precision for the labels' markers", margin=0.01),),
-    costs={"planted.fold_change_error": "error in log2 fold changes"},
+    judge=Judge(
+        "heldout.markers",
+        "the share of the genes at the head of a cluster's marker list that are its markers in other cells too",
+        margin=0.01,
+    ),
+    by_truth=(
+        Judge(
+            "known.markers",
+            "the share of the genes at the head of a label's marker list that are its markers in other cells too",
+            margin=0.01,
+        ),
+    ),
+    costs={
+        "planted.fold_change_error": Cost(
+            "error in log2 fold changes", "misjudges planted log2 fold changes by more", form="{:z.2f}"
+        ),
+        "depth.false_de": Cost(
+            "false markers by a t-test", "calls more genes markers between cells that differ only in depth"
+        ),
+        "depth.false_de_rank": Cost(
+            "false markers by a rank test", "gives more false markers under Wilcoxon's test, so use the t-test"
+        ),
+    },
+    uses_components=False,
 )
 PURPOSES = (CLUSTERING, CHOOSING_GENES, RARE_TYPES, MARKERS)
 DECIDING = tuple(judge.metric for purpose in PURPOSES for judge in (purpose.judge, *purpose.by_truth))

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from vstbench.verdict.candidates import Candidate, best_candidates
-from vstbench.verdict.purposes import Judge, Purpose
+from vstbench.verdict.purposes import Cost, Judge, Purpose
 from vstbench.verdict.repeats import Interval, Repeats, plain_name
 
 RECOMMENDED = "recommended"
@@ -152,11 +152,11 @@ class Contest:
         return BEHIND if loss.low > self.margin else UNRESOLVED
 
 
-def costs_of(candidate: Candidate, purpose: Purpose, means: pd.Series) -> dict[str, float]:
-    """By their names in words. `means` has each score by its metric, part and method."""
+def costs_of(candidate: Candidate, purpose: Purpose, means: pd.Series) -> dict[Cost, float]:
+    """`means` has each score by its metric, part and method."""
     costs = {}
-    for metric, name in purpose.costs.items():
+    for metric, cost in purpose.costs.items():
         value = means.get((metric, candidate.part, candidate.method), means.get((metric, "", candidate.method)))
         if pd.notna(value):
-            costs[name] = float(value)
+            costs[cost] = float(value)
     return costs

@@ -42,7 +42,7 @@ class Model(Protocol):
     def allow_scaling(self, scale: bool) -> None: ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PCA:
     """Principal components: what `Normalised.pca` returns. `scores` is `(values - mean) / scale @ loadings`.
 
@@ -77,6 +77,13 @@ class PCA:
     genes: pd.Index
     scale: Floats
     variance_ratios: Floats
+
+    def __repr__(self) -> str:
+        n_cells, n_components = self.scores.shape
+        return (
+            f"<PCA: {n_cells:,} cells x {n_components} components, with {self.variance_ratios.sum():.0%} of the "
+            f"variance of {len(self.genes):,} genes>"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

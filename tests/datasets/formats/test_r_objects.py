@@ -3,11 +3,8 @@
 import gc
 import gzip
 import logging
-import os
-import shutil
 import subprocess
 import sys
-from functools import cache
 
 import anndata as ad
 import numpy as np
@@ -15,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
+from r_programs import rscript_with
 
 import vstbench as vb
 
@@ -26,16 +24,6 @@ expect <- function(values, name) write.csv(t(as.matrix(values)), paste0(name, ".
 keep <- function(object, name, values = y) { saveRDS(object, paste0(name, ".rds")); expect(values, name) }
 expect(y, "y")
 """
-
-
-@cache
-def rscript_with(package, version):
-    """The first on the PATH that has it: a system's own R often has an older Seurat than another beside it."""
-    script = f'quit(status = packageVersion("{package}") < "{version}")'
-    for rscript in filter(None, (shutil.which("Rscript", path=folder) for folder in os.get_exec_path())):
-        if subprocess.run([rscript, "-e", script], capture_output=True).returncode == 0:
-            return rscript
-    return None
 
 
 def made_by_r(folder, script, package="Matrix", version="1.0"):

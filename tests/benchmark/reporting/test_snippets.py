@@ -1,0 +1,151 @@
+"""The code that the report offers is run, and gives the pipeline that was judged."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+from r_programs import rscript_with
+
+import vstbench as vb
+from vstbench.reporting import tool_code
+from vstbench.reporting.snippets import snippets
+from vstbench.results.merging import as_results
+from vstbench.verdict.advice import Advice
+
+COMPONENTS = 10
+
+
+def offered(provenance, method, purpose="clustering"):
+    """As if this method were recommended."""
+    dataset = provenance["datasets"][0]["name"]
+    advice = Advice(dataset, purpose, "", {}, f"{method}+pca[n={COMPONENTS}]", method, is_change=True)
+    return dict(snippets(advice, provenance))
+
+
+def executed(code, **names):
+    exec(code, names)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("arguments", "method"),
+    [
+        (["it's $HOME; a.h5ad"], "pearson"),
+        (["a.h5ad", "--layer", "half", "--min-genes", "100"], "pearson"),
+        (["a.h5ad", "b.h5ad", "--merge"], "pearson+per_sample"),
+        (["a.h5ad", "--sample", "donor", "--mads", "1.5"], "pearson"),
+        (["a.h5ad", "--meta-cells", "many", "--sample", "type"], "pearson"),
+        (["cell_types[cells=150,genes=400]", "--labels", "cell_type"], "pearson"),
+    ],
+)
+def test_the_command_and_the_python_get_the_cells_of_the_run(command, no_workers, adata, arguments, method):
+    adata.obs["leiden"] = adata.obs["type"]
+    adata.obs["many"] = (np.arange(300) % 20).astype(str)
+    adata.X = adata.X.multiply(np.arange(300)[:, None] > 0).tocsr()  # a run drops this empty cell by itself
+    adata.layers["half"] = adata.X.copy()
+    adata.layers["half"].data = (adata.X.data + 1) // 2
+    for name in "it's $HOME; a", "a", "b":
+        adata.write_h5ad(f"{name}.h5ad")
+    options = "--methods", "pearson", "--metrics", "depth.cell_sum_r2", "--out", "run"
+    assert command("run", *arguments, *options)[0] == 0
+    provenance = vb.Results.read("run").provenance
+
+    codes = offered(provenance, method)
+    status, _, err = command(*shlex.split(codes["Command"])[1:])
+    assert status == 0, err
+    written, returned = ad.read_h5ad("transformed.h5ad"), executed(codes["Python"])["adata"]
+    assert written.obsm["X_pca"].shape == (provenance["datasets"][0]["filtered_shape"][0], COMPONENTS)
+    assert written.uns["vstbench"]["method"] == f"{method}+pca[n={COMPONENTS}]"
+    np.testing.assert_allclose(returned.obsm["X_pca"], written.obsm["X_pca"], atol=1e-4)
+
+    codes = offered(provenance, method, "reading markers")
+    status, _, err = command(*shlex.split(codes["Command"])[1:])
+    assert status == 0, err
+    np.testing.assert_allclose(pd.read_csv("markers.csv")["t"], executed(codes["Python"])["markers"]["t"], atol=1e-6)
+
+
+def test_objects_get_python_alone(adata):
+    def root(counts):
+        return np.sqrt(counts)
+
+    scores = vb.run(adata, {"root": root, "scanpy": "pearson"}, "depth.cell_sum_r2", sample="donor")
+    provenance = as_results(scores).provenance
+    (code,) = offered(provenance, "root+per_sample[column=donor]").values()
+    assert executed(code, adata=adata, root=root)["adata"].obsm["X_pca"].shape == (300, COMPONENTS)
+    renamed = offered(provenance, "scanpy")
+    assert "Command" not in renamed and "'pearson+pca[n=10]'" in renamed["Python"] and "pearson" in renamed["scanpy"]
+
+
+@pytest.fixture(scope="module")
+def cells():
+    cells = vb.simulate("cell_types", cells=300, genes=3600, types=4, markers=40)
+    cells.var_names = cells.var_names.str.replace("_", "")  # which Seurat would change
+    cells.obs["leiden"] = cells.obs["cell_type"]
+    return ad.AnnData(cells.X.astype(np.float32), cells.obs[["leiden"]], cells.var[[]])
+
+
+@pytest.fixture(scope="module")
+def provenance(cells):
+    return as_results(vb.run(cells, "raw", "depth.cell_sum_r2")).provenance
+
+
+def assert_is_our_pipeline(cells, method, genes, scores, shared_genes=0.99, correlation=0.999):
+    ours = vb.transform(cells, f"{method}+pca[n={COMPONENTS}]")
+    assert scores.shape == ours.obsm["X_pca"].shape
+    assert len(genes) == ours.var["highly_variable"].sum()
+    assert ours.var.loc[genes, "highly_variable"].mean() >= shared_genes
+    for component in range(3):
+        assert abs(np.corrcoef(scores[:, component], ours.obsm["X_pca"][:, component])[0, 1]) > correlation
+
+
+def our_markers(cells, method):
+    return list(vb.markers(cells, f"{method}+pca[n={COMPONENTS}]", "leiden").query("group == 'type_0'")["gene"][:20])
+
+
+@pytest.mark.parametrize("method", tool_code.SCANPY)
+def test_scanpy_gives_the_same_pipeline(cells, provenance, method):
+    theirs = executed(offered(provenance, method)["scanpy"], adata=cells.copy())["adata"]
+    assert_is_our_pipeline(cells, method, theirs.var.query("highly_variable").index, theirs.obsm["X_pca"])
+
+    code = offered(provenance, method, "reading markers").get("scanpy")
+    assert (code is None) == (method == "pearson")
+    if code is not None:
+        ranked = executed(code, adata=cells.copy())["adata"].uns["rank_genes_groups"]["names"]
+        assert list(ranked["type_0"][:20]) == our_markers(cells, method)
+
+
+def test_seurat_gives_the_same_pipeline(cells, provenance, tmp_path):
+    rscript = rscript_with("Seurat", "5.0")
+    if rscript is None:
+        pytest.skip("R with Seurat 5 or later is not installed")
+    scipy.io.mmwrite(tmp_path / "counts.mtx", cells.X.T)
+    cells.var_names.to_series().to_csv(tmp_path / "genes.txt", index=False, header=False)
+    cells.obs["leiden"].to_csv(tmp_path / "clusters.txt", index=False, header=False)
+    lines = [
+        'counts <- as(Matrix::readMM("counts.mtx"), "CsparseMatrix")',
+        'dimnames(counts) <- list(readLines("genes.txt"), paste0("cell", 1:ncol(counts)))',
+        'clusters <- readLines("clusters.txt")',
+    ]
+    for method in tool_code.SEURAT:
+        lines.append(offered(provenance, method)["Seurat"])
+        lines.append(f'writeLines(VariableFeatures(cells), "{method}.txt")')
+        lines.append(f'write.csv(Embeddings(cells, "pca"), "{method}.csv", row.names = FALSE)')
+    # Its test takes long, so it gets one method and few genes.
+    lines += ["counts <- counts[1:400, ]", offered(provenance, "seurat", "reading markers")["Seurat"]]
+    lines.append('write.csv(markers, "markers.csv")')
+    (tmp_path / "check.R").write_text("\n".join(lines), "utf-8")
+    done = subprocess.run([rscript, "check.R"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+    for method in tool_code.SEURAT:
+        genes = Path(tmp_path, f"{method}.txt").read_text("utf-8").split()
+        scores = pd.read_csv(tmp_path / f"{method}.csv").to_numpy()
+        is_sampled = "sct" in method  # each fits its own random genes
+        assert_is_our_pipeline(cells, method, genes, scores, *((0.96, 0.99) if is_sampled else ()))
+    theirs = pd.read_csv(tmp_path / "markers.csv").query("cluster == 'type_0' and avg_log2FC > 0")
+    assert list(theirs["gene"][:3]) == our_markers(cells[:, :400], "seurat")[:3]
