@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import wraps
+from textwrap import wrap
 from typing import Any
 from zlib import crc32
 
@@ -159,17 +160,27 @@ def looks(methods: Iterable[str]) -> Keys:
 
 
 def labels(names: Iterable[str], width: int = 44, lines: int = 2) -> list[str]:
-    """Names that fit: on several lines if need be, and shortened only after that, where they do not differ."""
+    """Names that fit: on several lines if need be, and shortened only after that. No two are the same."""
     room = width * lines
     full = [" ".join(name.split()) for name in names]
     short = [_without_middle(name, room) for name in full]
-    for ambiguous in {name for name in short if short.count(name) > 1}:
-        places = [place for place, name in enumerate(short) if name == ambiguous]
+    for places in _alike(short):
         common = os.path.commonprefix([full[place] for place in places])  # noqa: RUF071
         start = max(len(common) - room // 3, 0)
         for place in places:
-            short[place] = _excerpt(full[place], start, room)
-    return [_on_lines(name, width) for name in short]
+            excerpt = f"…{full[place][start:]}" if start and len(full[place]) > room else full[place]
+            short[place] = _without_middle(excerpt, room)
+    # Names that differ in several far places may be alike even so.
+    for places in _alike(short):
+        for place in places:
+            short[place] = _without_middle(f"{short[place]} #{place + 1}", room)
+    return [_on_lines(name, width, lines) for name in short]
+
+
+def _alike(names: list[str]) -> list[list[int]]:
+    """The places of each name that occurs more than once."""
+    repeated = [name for name, uses in Counter(names).items() if uses > 1]
+    return [[place for place, name in enumerate(names) if name == each] for each in repeated]
 
 
 def _without_middle(name: str, room: int) -> str:
@@ -178,13 +189,11 @@ def _without_middle(name: str, room: int) -> str:
     return f"{name[: room // 2 - 1]}…{name[room // 2 - room :]}"
 
 
-def _excerpt(name: str, start: int, room: int) -> str:
-    if start:
-        name = f"…{name[start:]}"
-    return name if len(name) <= room else f"{name[: room - 1]}…"
-
-
-def _on_lines(name: str, width: int) -> str:
+def _on_lines(name: str, width: int, lines: int) -> str:
+    """Broken between words, if that takes no more lines."""
+    by_words = wrap(name, width)
+    if len(by_words) <= lines:
+        return "\n".join(by_words)
     return "\n".join(name[start : start + width] for start in range(0, len(name), width))
 
 
@@ -211,9 +220,9 @@ def legend(figure: Figure, keys: Keys) -> None:
     >>> [text.get_text() for text in figure.legends[0].get_texts()]
     ['raw', 'pearson']
     """
-    texts = labels(keys)
+    texts = labels(keys, width=44 if figure.get_figwidth() > ONE_COLUMN else 25)
     widest = max(len(line) for text in texts for line in text.split("\n"))
-    column_inches = 0.4 + 0.06 * widest
+    column_inches = 0.35 + 0.055 * widest
     n_columns = max(1, min(len(texts), int(figure.get_figwidth() / column_inches)))
     line_counts = [text.count("\n") + 1 for text in texts]
     n_rows = max(int(column.sum()) for column in np.array_split(line_counts, n_columns))

@@ -1,4 +1,4 @@
-"""Saving a figure, with the data that it shows."""
+"""What a figure carries with it, its data and its caption, and saving it."""
 
 import os
 import warnings
@@ -15,6 +15,8 @@ DPI = 200
 FORMATS = {"png": None, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 #: The attribute of a figure that holds its tables.
 DATA = "vstbench_data"
+#: The one that holds its captions: several, if it was drawn on in several calls.
+CAPTIONS = "vstbench_captions"
 
 
 def with_data(figure: Figure | SubFigure, table: pd.DataFrame) -> Figure:
@@ -46,6 +48,37 @@ def with_data(figure: Figure | SubFigure, table: pd.DataFrame) -> Figure:
     assert isinstance(root, Figure)
     vars(root).setdefault(DATA, []).append(table)
     return root
+
+
+def add_caption(figure: Figure, text: str) -> None:
+    vars(figure).setdefault(CAPTIONS, []).append(text)
+
+
+def caption(figure: Figure) -> str:
+    """What a figure shows and how to read it, in sentences that describe only what was drawn.
+
+    Parameters
+    ----------
+    figure : matplotlib.figure.Figure
+        Any figure. It keeps its caption when it is pickled.
+
+    Returns
+    -------
+    str
+        Plain text, which is empty if no function of this package drew on the figure. If several did, through `ax`,
+        their captions follow one another.
+
+    Examples
+    --------
+    >>> import vstbench as vb
+    >>> from matplotlib.figure import Figure
+    >>> scores = vb.run("null[cells=200,genes=300]", "raw,log1p", "depth.leakage", replicates=1)
+    >>> vb.figures.caption(vb.figures.overview(scores))
+    'Each row is a score, and each column is a method. ...'
+    >>> vb.figures.caption(Figure())
+    ''
+    """
+    return " ".join(getattr(figure, CAPTIONS, ()))
 
 
 def save(figure: Figure, stem: str | os.PathLike[str]) -> None:
