@@ -1,7 +1,7 @@
 """Figures for a paper. Each takes results (a folder, `Results` or a scores table) and returns a matplotlib figure.
 
-The figures are in modules by what they show: `advice`, `score_table`, `scores`, `scaling`, `depth`, `genes` and
-`cells`. To add one:
+The figures are in modules by what they show: `advice`, `switch`, `score_table`, `scores`, `scaling`, `depth`,
+`genes` and `cells`. To add one:
 
 1. Write a function under `@styled` in one of them, with the parameters that the others have. It picks its rows with
    `select`, draws them on a `Grid`, and returns `grid.finish(..., caption=...)`; `mean_variance` is a short example.
@@ -24,6 +24,7 @@ from vstbench.figures.saving import caption, save, with_data
 from vstbench.figures.scaling import cost, rare_power
 from vstbench.figures.score_table import overview
 from vstbench.figures.scores import differences, trade_offs
+from vstbench.figures.switch import switch
 
 __all__ = [
     "GUIDE",
@@ -48,6 +49,7 @@ __all__ = [
     "rare_power",
     "save",
     "style",
+    "switch",
     "trade_offs",
     "variance_by_depth",
     "variance_histogram",

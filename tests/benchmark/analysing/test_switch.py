@@ -86,7 +86,9 @@ def test_depth_marks_an_artefact_but_not_a_shallow_type():
     twinned = diff.clusters.dropna(subset="depth_twin")
     assert set(twinned["side"]) == {"before"} and len(twinned) >= 2
     is_low = (cells.obs.loc[diff.cells["cell"], "cell_type"] == "low_rna").to_numpy()
-    assert diff.cells.loc[is_low, "cluster_before"].mode().item() not in set(twinned["cluster"])
+    of_low_type = pd.Series(is_low).groupby(diff.cells["cluster_before"]).mean() > 0.5
+    assert of_low_type.any()
+    assert list(of_low_type[twinned["cluster"]]) == list(of_low_type[twinned["depth_twin"]])
     assert "Sequencing depth may be all that sets apart old clusters" in " ".join(diff.sentences())
 
 

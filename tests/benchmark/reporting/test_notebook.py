@@ -96,7 +96,7 @@ def test_a_run_that_can_give_no_verdict_says_so_first(adata, caplog, monkeypatch
 
 def test_a_notebook_shows_progress():
     outputs = []
-    with run_kernel(transport="ipc") as kernel:
+    with run_kernel() as kernel:
         code = f"import vstbench as vb; _ = vb.run({SMALL!r}, 'raw,log1p', 'depth.cell_sum_r2')"
         reply = kernel.execute_interactive(code, output_hook=lambda message: outputs.append(message["content"]))
     assert reply["content"]["status"] == "ok"
