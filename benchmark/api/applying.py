@@ -51,7 +51,8 @@ def transform(
     hvg_by : {"variance", "residual", "vst", "trend", "scanpy"}, optional
         How to rank the genes. By default the method ranks them in its own way.
     exclude : str or list of str, optional
-        Families of genes that are never chosen: ``"mitochondrial"`` and ``"ribosomal"``.
+        What is never chosen as variable: genes by symbol or identifier, and the families ``"mitochondrial"`` and
+        ``"ribosomal"``. In text, commas separate them.
     scale : bool, default False
         Give each gene unit variance before the PCA.
     values : bool, default False

@@ -1,16 +1,14 @@
 """From a method's values to variable genes and principal components."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from vstbench.datasets.base import specs
 from vstbench.datasets.base.errors import InputError, unknown
 from vstbench.datasets.base.parameters import at_least
 from vstbench.datasets.checking.gate import refuse_empty_cells
-from vstbench.datasets.counts import families
+from vstbench.datasets.counts import exclusion
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.base import Method
 from vstbench.methods.genes.scores import FLAVOURS
@@ -24,8 +22,12 @@ class Reduction:
     hvg: int
     pcs: int
     hvg_by: str | None = None
-    exclude: str | Sequence[str] = ()
+    exclude: tuple[str, ...] = ()
     scale: bool = False
+
+    def __post_init__(self) -> None:
+        # Text, an index or a generator becomes plain names, which can be read twice and be recorded.
+        object.__setattr__(self, "exclude", exclusion.names_in(self.exclude))
 
     @classmethod
     def for_method(cls, method: Method, **options: Any) -> Reduction:
@@ -51,9 +53,7 @@ class Reduction:
         if counts.n_cells < 2:
             raise InputError("variable genes and their components need at least two cells; project places single ones")
         gene_names = method.gene_names_ if method.is_fitted else counts.gene_names
-        excluded = specs.split(self.exclude) if isinstance(self.exclude, str) else self.exclude
-        for family in excluded:
-            families.findable(gene_names, family)
+        exclusion.find(gene_names, self.exclude)
         method.allow_scaling(self.scale)
         refuse_empty_cells(counts)
         method.columns_used(counts)

@@ -12,6 +12,7 @@ from vstbench.catalogue.inputs import Reading
 from vstbench.catalogue.recipes import make_method
 from vstbench.datasets.base.errors import InputError
 from vstbench.datasets.base.overwriting import Kind, replacing
+from vstbench.datasets.reading.gene_lists import read_gene_lists
 from vstbench.methods.storage import saving
 
 
@@ -31,7 +32,7 @@ class TransformOptions:
     hvg: int | None = None
     pcs: int | None = None
     hvg_by: str | None = None
-    exclude: str | None = None
+    exclude: tuple[str, ...] = ()
     scale: bool | None = None
     values: bool = False
     corrected: bool = False
@@ -51,8 +52,9 @@ class TransformOptions:
     def transformation(self, reading: Reading) -> Transformation:
         saved = None if self.model is None else saved_fits.load(self.model, self.plug_in)
         method, spec = choose_method(self.method, saved, self.sample_column(reading))
+        exclude = read_gene_lists(self.exclude)
         reduction = Reduction.for_method(
-            method, hvg=self.hvg, pcs=self.pcs, hvg_by=self.hvg_by, exclude=self.exclude, scale=self.scale
+            method, hvg=self.hvg, pcs=self.pcs, hvg_by=self.hvg_by, exclude=exclude, scale=self.scale
         )
         return Transformation(
             method=method,

@@ -10,6 +10,7 @@ import click
 from vstbench.datasets.base.errors import InputError
 
 if TYPE_CHECKING:
+    from vstbench.applying.references import ReferenceOptions
     from vstbench.catalogue.inputs import Reading
 
 
@@ -76,7 +77,12 @@ reduction_options = combined(
         type=click.Choice(["variance", "residual", "vst", "trend", "scanpy"], case_sensitive=False),
         help="How to rank genes. Default: as the method does.",
     ),
-    click.option("--exclude", metavar="FAMILY,...", help="Never choose these genes: mitochondrial, ribosomal."),
+    click.option(
+        "--exclude",
+        multiple=True,
+        metavar="NAME,...",
+        help="Never choose these: genes, a file with one on each line, mitochondrial, ribosomal.",
+    ),
     click.option("--scale", is_flag=True, default=None, help="Give each gene unit variance before the PCA."),
 )
 reference_options = combined(
@@ -102,6 +108,15 @@ def reading_from(options: Mapping[str, Any]) -> Reading:
     read_options = from_options(ReadOptions, options)
     filters = from_options(CellFilter, options)
     return from_options(Reading, options, read_options=read_options, filters=filters)
+
+
+def reference_options_from(options: Mapping[str, Any]) -> ReferenceOptions:
+    """It reads the lists of genes, so call it once the output is claimed: then that cannot replace one."""
+    from vstbench.applying.references import ReferenceOptions
+    from vstbench.datasets.reading.gene_lists import read_gene_lists
+
+    exclude = read_gene_lists(options["exclude"])
+    return from_options(ReferenceOptions, {**options, "exclude": exclude})
 
 
 def one_or_merged(data: tuple[str, ...], reading: Reading) -> str | tuple[str, ...]:

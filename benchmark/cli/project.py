@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from vstbench.cli.options import force_option, from_options, h5ad_option, read_options, reading_from, reference_options
+from vstbench.cli.options import (
+    force_option,
+    h5ad_option,
+    read_options,
+    reading_from,
+    reference_options,
+    reference_options_from,
+)
 from vstbench.datasets.base.errors import InputError
 
 
@@ -32,14 +39,14 @@ def command(reference: str, query: str, out: Path, force: bool, min_overlap: flo
     """
     from vstbench.applying import saved_fits
     from vstbench.applying.projecting import Query
-    from vstbench.applying.references import ReferenceOptions, open_source
+    from vstbench.applying.references import open_source
     from vstbench.catalogue.inputs import Reading
     from vstbench.datasets.base.overwriting import Kind, replacing
     from vstbench.datasets.reading.options import Use
 
     reading = reading_from(options)
-    settings = from_options(ReferenceOptions, options)
     with replacing(out, Kind.RESULT, force, [reference, query, options["cell_table"]]) as path:
+        settings = reference_options_from(options)
         opened = reading.open(query, Use.QUERY)
         try:
             source = open_source(reference, Reading(), settings)

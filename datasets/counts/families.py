@@ -1,12 +1,10 @@
 """The mitochondrial and the ribosomal genes, under the names that references and programs give them."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
 from vstbench.datasets.base.compute import Bools
-from vstbench.datasets.base.errors import InputError, log, unknown
+from vstbench.datasets.base.errors import InputError
 from vstbench.datasets.counts import genes
 
 #: A symbol may follow a genome's name or an identifier.
@@ -34,11 +32,13 @@ IDENTIFIERS = {
 _IDENTIFIER = r"ENS[A-Z]*[GT]\d{6}|^(?:FBgn|WBGene|[A-Z]{2,5}:)\d|^[1-9]\d{2,}$"
 
 
+def is_family(name: str) -> bool:
+    return name.lower() in SYMBOLS
+
+
 def in_family(var: pd.DataFrame, family: str) -> Bools:
     """By symbol, in any letter case, or by identifier."""
     key = family.lower()
-    if key not in SYMBOLS:
-        raise unknown("family of genes", family, SYMBOLS)
     by_symbol = genes.symbols(var).str.contains(SYMBOLS[key], case=False).to_numpy(bool, na_value=False)
     by_identifier = genes.identifiers(var).isin(IDENTIFIERS[key]).to_numpy()
     return by_symbol | by_identifier
@@ -63,14 +63,4 @@ def findable(var: pd.DataFrame, family: str) -> Bools:
             f"the {family} genes cannot be found among names like {var.index[0]}; put the genes' symbols in "
             "var['gene_symbols'], or do not exclude them"
         )
-    return members
-
-
-def excluded(var: pd.DataFrame, families: Iterable[str]) -> Bools:
-    members = np.zeros(len(var), bool)
-    for family in families:
-        found = findable(var, family)
-        if not found.any():
-            log.warning("No gene has a %s symbol, so none is left out; they are named as in %s", family, var.index[0])
-        members |= found
     return members

@@ -196,5 +196,16 @@ def identifiers(var: pd.DataFrame) -> pd.Series:
     return stated.fillna(_names(var)).str.extract(_ENSEMBL, expand=False).fillna(stated)
 
 
+def all_names(var: pd.DataFrame) -> pd.Series:
+    """Every name, symbol and identifier that a gene goes by, with its position as the index."""
+    namings = [pd.Series(var.index, dtype="string"), _names(var), symbols(var), identifiers(var)]
+    return without_versions(pd.concat(namings).dropna())
+
+
+def without_versions(names: pd.Series) -> pd.Series:
+    """Ensembl identifiers lose their versions. Any other name stays as it is."""
+    return names.str.replace(f"(?i)^{_ENSEMBL}$", r"\1", regex=True)
+
+
 def symbols(var: pd.DataFrame) -> pd.Series:
     return _column(var, SYMBOL_COLUMNS).fillna(_names(var).str.replace(rf"\s*\({_ENSEMBL}\)$", "", regex=True))

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from vstbench.datasets.base.compute import EVERY, Floats, Ints, Selection
 from vstbench.datasets.base.errors import InputError, listing, log
 from vstbench.datasets.base.parameters import POSITIVE, at_least
-from vstbench.datasets.base.specs import split
-from vstbench.datasets.counts import families
+from vstbench.datasets.counts import exclusion
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.genes.ranking import top_of_each
 from vstbench.methods.matrix.pca import principal_components
@@ -287,7 +286,8 @@ class Normalised[M: Model]:
             its trend, or scanpy's normalised dispersion. By default it is the method's own way: Seurat's for
             logarithms, roots and scaled counts, and the variance for most others.
         exclude : str or iterable of str, default ()
-            Families of genes to leave out: `mitochondrial` and `ribosomal`.
+            What to leave out: genes by symbol or identifier, and the families `mitochondrial` and `ribosomal`. In
+            text, commas separate them.
 
         Returns
         -------
@@ -307,8 +307,9 @@ class Normalised[M: Model]:
     def variable_columns(self, n: int, by: str | None = None, exclude: str | Iterable[str] = ()) -> Ints:
         """`variable_genes`, as positions among the modelled genes."""
         at_least(1).check("the number of variable genes", n)
-        excluded_families = split(exclude) if isinstance(exclude, str) else exclude
-        is_excluded = families.excluded(self.model.gene_names_, excluded_families)[self.model.modelled_]
+        excluded = exclusion.find(self.model.gene_names_, exclude)
+        excluded.report()
+        is_excluded = excluded.is_excluded[self.model.modelled_]
         return top_of_each(np.where(is_excluded, np.nan, self.rankings(by)), n)
 
     def rankings(self, by: str | None = None) -> Floats:
