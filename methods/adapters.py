@@ -21,7 +21,7 @@ class FitsAndTransforms(Protocol):
 
 
 class _Adapter(Method):
-    """It has the name, the claims and the smallest size of the plug-in that it wraps."""
+    """It has the name of the plug-in that it wraps, and whatever that declares."""
 
     @property
     def wrapped(self) -> object:
@@ -38,6 +38,10 @@ class _Adapter(Method):
     @property
     def smallest(self) -> tuple[int, int]:
         return self._declared("smallest", (1, 1))
+
+    @property
+    def has_log_markers(self) -> bool:
+        return self._declared("has_log_markers", False)
 
     def _declared(self, attribute: str, default: Any) -> Any:
         plug_in = getattr(self.wrapped, "func", self.wrapped)  # a `partial` hides its function's attributes

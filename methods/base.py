@@ -64,6 +64,9 @@ class Method(BaseEstimator):
         Set on the class: likewise, how many principal components are taken.
     fixes_components : bool, default False
         Whether that number is a part of the method, as after the step `+pca`, so that no other may be asked for.
+    has_log_markers : bool, default False
+        Set on the class: whether its marker values are the natural `log(1 + x)` of scaled or corrected counts, and
+        so are sparse. `vstbench.transform` then puts them in `X`, where it otherwise puts those of `log1p`.
     gene_names_ : pandas.DataFrame
         Set by `fit`: a row for each gene of the counts, with its identifiers.
     modelled_ : ndarray of shape (n_modelled,)
@@ -103,6 +106,7 @@ class Method(BaseEstimator):
     pipeline_genes: Any = 2000
     pipeline_components: Any = 50
     fixes_components: Any = False
+    has_log_markers: Any = False
 
     gene_names_: pd.DataFrame
     modelled_: Ints

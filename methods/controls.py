@@ -21,6 +21,8 @@ from vstbench.methods.scaling.log1p import Log1p
 
 
 class Control(Method):
+    has_log_markers = False  # also for those that are made from log1p, whose values they spoil on purpose
+
     @property
     def is_control(self) -> bool:
         return True

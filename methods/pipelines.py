@@ -71,6 +71,7 @@ class SeuratSCT(SCTransformV2):
     pipeline_components = 30
     chooses_genes = True
     gives_marker_values = False
+    has_log_markers = True
 
     def __init__(self, n_cells: SampleSize = 5000, seed: OptionalSeed = None) -> None:
         super().__init__(n_cells=n_cells, seed=seed)
@@ -99,6 +100,7 @@ class OSCA(Method):
     name = "osca"
     claims = (ORDER, ZEROS)
     ranks_genes_by = "trend"
+    has_log_markers = True
     chooses_genes = True
 
     def learn(self, counts: Counts) -> None:

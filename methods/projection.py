@@ -223,22 +223,27 @@ class Reference:
         match.report_ambiguous(self.model.genes_in_, self._input_columns)
         present = match.columns[self._input_columns] >= 0
         self._check_overlap(present, counts, min_overlap)
+        lacking = [name for name in self.covariates if not has_column(counts.obs, name)]
+        if lacking:
+            log.warning("The query lacks the covariate %s, which sits at the reference's median", listing(lacking))
         scores = self.scores_of(counts, match.columns)
         confidences = self._votes(scores, counts.cells, neighbours) if self.label_names else None
         return Projection(scores=scores, cells=counts.cells, missing=self.genes[~present], confidences=confidences)
 
     def scores_of(self, counts: Counts, columns: Ints) -> Floats:
         """The scores of checked counts. `columns` says where each gene of the fit is in them, or is -1."""
+        present = columns[self._input_columns] >= 0
+        weights = self.loadings[present] / self.scale[present, None]
+        values = self.normalise(counts, columns).values.take(genes=self.columns[present])
+        return values.operator() @ weights - self.centre[present] @ weights
+
+    def normalise(self, counts: Counts, columns: Ints) -> Normalised:
+        """The stored fit's values of checked counts, which may lack some genes. `columns` is as for `scores_of`."""
         absent = {name: median for name, median in self.covariates.items() if not has_column(counts.obs, name)}
-        if absent:
-            log.warning("The query lacks the covariate %s, which sits at the reference's median", listing(absent))
         # Or the molecules of the missing genes would be taken for shallower sequencing, and raise all the others.
         coverage = 1 - float(self.shares[columns < 0].sum())
         aligned = counts.annotated(**absent).arranged(columns, self.model.gene_names_, coverage=coverage)
-        present = columns[self._input_columns] >= 0
-        weights = self.loadings[present] / self.scale[present, None]
-        values = self.model.transform(aligned).values.take(genes=self.columns[present])
-        return values.operator() @ weights - self.centre[present] @ weights
+        return self.model.transform(aligned)
 
     @property
     def _input_columns(self) -> Ints:

@@ -31,12 +31,12 @@ def transform(
     corrected: bool = False,
     across_species: bool = False,
 ) -> AnnData:
-    """Copy the data, and add a method's variable genes and their principal components.
+    """Copy the data, with log values, a method's variable genes and their principal components, ready for scanpy.
 
     Parameters
     ----------
     data : AnnData, DataFrame, sparse matrix, array or path, of shape (n_cells, n_genes)
-        Raw counts.
+        Raw counts, or an earlier result.
     method : str, Method or callable, optional
         The normalisation to fit. Give either this or `model`.
     model : Method, optional
@@ -65,8 +65,10 @@ def transform(
     Returns
     -------
     AnnData
-        All that `data` held, with ``var["highly_variable"]``, ``obsm["X_pca"]`` of shape (n_cells, pcs), and the
-        fit in ``uns["vstbench"]``. Whatever had one of the result's names is kept as ``original_NAME``.
+        All that `data` held, with the counts in ``layers["counts"]``, ``var["highly_variable"]``, ``obsm["X_pca"]``
+        of shape (n_cells, pcs), and the fit in ``uns["vstbench"]``. ``X`` holds the method's marker values if they
+        are sparse logarithms, and otherwise those of ``log1p``; ``uns["vstbench"]["X"]`` says which. Whatever had
+        one of the result's names is kept as ``original_NAME``, and ``raw`` as ``obsm["original_raw"]``.
 
     Examples
     --------
@@ -75,6 +77,8 @@ def transform(
     >>> result = vb.transform(adata, "pearson", hvg=100, pcs=5)
     >>> print(result.obsm["X_pca"].shape, result.var["highly_variable"].sum())
     (200, 5) 100
+    >>> print(result.X.dtype, result.layers["counts"].sum() == adata.X.sum())
+    float32 True
     """
     chosen, spec = choose_method(method, model, sample)
     reduction = Reduction.for_method(chosen, hvg=hvg, pcs=pcs, hvg_by=hvg_by, exclude=exclude, scale=scale)

@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import pandas as pd
 
-from vstbench.applying import records
+from vstbench.applying import layout, records
 from vstbench.applying.reduction import Reduction
 from vstbench.applying.references import ReferenceOptions, reference_from
 from vstbench.datasets.base.errors import InputError
@@ -35,12 +35,15 @@ class Query:
         """The query goes in first, so that whatever cannot be written is found before any fit."""
         counts = self.opened.counts
         refuse_empty_cells(counts)
+        layout.clear_x(self.opened)
         records.make_room(self.opened.contents, [*records.COMPONENTS, *NAMES])
         with h5py.File(path, "w") as file:
             h5ad.write(file, self.opened.contents)
             reference = reference_from(source, options, self._check)
             projection = reference.project(counts, min_overlap=self.min_overlap, across_species=self.across_species)
             h5ad.add(file, _additions(projection, reference))
+            columns = genes.match(reference.model.gene_names_, counts.gene_names).columns
+            h5ad.add(file, layout.logs_in_x(reference.normalise(counts, columns), counts))
 
     def _check(self, reference: Counts, model: Method, reduction: Reduction) -> None:
         """Refuse what can be known to fail before the reference's variable genes are."""

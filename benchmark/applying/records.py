@@ -11,6 +11,7 @@ import pandas as pd
 
 from vstbench.applying.reduction import Reduction
 from vstbench.datasets.base.errors import InputError, listing, log
+from vstbench.datasets.contents.logged import RECORD
 from vstbench.datasets.contents.parts import Contents
 from vstbench.datasets.counts.groups import column_of, has_column
 from vstbench.datasets.counts.matrix import Counts
@@ -18,10 +19,8 @@ from vstbench.methods.base import Method
 from vstbench.methods.storage import loading, saving
 from vstbench.results.tables import plain
 
-#: In `uns`.
-KEY = "vstbench"
 #: New components replace the old ones, with all that describes those.
-COMPONENTS = ("obsm/X_pca", "varm/PCs", "uns/pca", f"uns/{KEY}")
+COMPONENTS = ("obsm/X_pca", "varm/PCs", "uns/pca", f"uns/{RECORD}")
 
 _REMEDY = "transform the present cells again"
 
@@ -30,7 +29,7 @@ def make_room(contents: Contents, names: Iterable[str]) -> None:
     """Set aside whatever has these names, and the parts of an earlier result that would pass for the next one's."""
     stale = []
     if has_record(contents):
-        stale += str(contents.uns[KEY].get("written", "")).split()
+        stale += str(contents.uns[RECORD].get("written", "")).split()
     projection = contents.uns.get("projection")
     if isinstance(projection, Mapping) and "missing_genes" in projection:
         stale += ["uns/projection", "obsm/confidences"]
@@ -58,7 +57,7 @@ def record_of(model: Method, reduction: Reduction, counts: Counts) -> dict[str, 
 
 
 def has_record(contents: Contents) -> bool:
-    record = contents.uns.get(KEY)
+    record = contents.uns.get(RECORD)
     return isinstance(record, Mapping) and "cells" in record
 
 
@@ -68,7 +67,7 @@ def recorded(contents: Contents, counts: Counts, plug_ins: Iterable[Method]) -> 
         raise InputError(
             "this is not a saved model or reference, and holds no result with a model; transform writes one"
         )
-    record = contents.uns[KEY]
+    record = contents.uns[RECORD]
     _require_same_cells(record, counts)
     for name, digest in json.loads(record["columns"]).items():
         if not has_column(counts.obs, name) or _digest(counts, name) != digest:

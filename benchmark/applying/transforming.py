@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from vstbench.applying import records
+from vstbench.applying import layout, records
 from vstbench.applying.reduction import Reduction
 from vstbench.catalogue.accepted import MethodLike
 from vstbench.catalogue.recipes import make_method
@@ -17,6 +17,7 @@ from vstbench.datasets.base.compute import Ints, in_order
 from vstbench.datasets.base.errors import InputError, log
 from vstbench.datasets.checking.gate import Input, caution_if_few_genes
 from vstbench.datasets.contents import h5ad
+from vstbench.datasets.contents.logged import RECORD
 from vstbench.datasets.contents.parts import Elements
 from vstbench.datasets.contents.streamed import Streamed, count_type
 from vstbench.datasets.counts import genes
@@ -74,7 +75,8 @@ class Transformation:
         if self.corrected:
             self.method.require_corrected()
         caution_if_few_genes(opened.counts)
-        records.make_room(opened.contents, [*records.COMPONENTS, *GENE_COLUMNS, *self._further_matrices])
+        layout.clear_x(opened)
+        records.make_room(opened.contents, [*records.COMPONENTS, *GENE_COLUMNS, *self._dependent_parts])
 
     def run(self, counts: Counts) -> tuple[Method, Elements]:
         """The fit, and what it adds to the input's contents."""
@@ -103,15 +105,16 @@ class Transformation:
             "hvg": len(variable),
             "pcs": len(pca.variances),
             "fitted_on_these_cells": is_new_fit,
-            "written": " ".join(self._further_matrices),
+            "written": " ".join(self._dependent_parts),
             **records.record_of(z.model, self.reduction, counts),
         }
-        additions: Elements = {
-            "var": pd.DataFrame(var),
-            "obsm": {"X_pca": pca.scores},
-            "varm": {"PCs": _for_all_genes(pca.loadings, variable, counts, otherwise=0.0)},
-            "uns": {"pca": {"variance": pca.variances, "variance_ratio": pca.variance_ratios}, records.KEY: record},
-        }
+        additions = layout.logs_in_x(z, counts)
+        additions["var"] = pd.DataFrame(var).join(layout.dispersions_of(additions["X"]))
+        additions["obsm"] = {"X_pca": pca.scores}
+        additions["varm"] = {"PCs": _for_all_genes(pca.loadings, variable, counts, otherwise=0.0)}
+        additions["uns"]["pca"] = {"variance": pca.variances, "variance_ratio": pca.variance_ratios}
+        additions["uns"]["hvg"] = {"flavor": "seurat"}  # it tells scanpy's plot which columns to read
+        additions["uns"][RECORD] |= record
         if self.values:
             in_order_of_counts = chosen[np.argsort(variable)]
             additions["obsm"][VALUES] = _streamed_values(z.values.take(genes=in_order_of_counts))
@@ -120,9 +123,11 @@ class Transformation:
         return z.model, additions
 
     @property
-    def _further_matrices(self) -> list[str]:
+    def _dependent_parts(self) -> list[str]:
+        """Those that would mislead beside the values of a later result, which therefore sets them aside."""
         wanted = {f"obsm/{VALUES}": self.values, f"layers/{CORRECTED}": self.corrected}
-        return [key for key, is_wanted in wanted.items() if is_wanted]
+        matrices = [key for key, is_wanted in wanted.items() if is_wanted]
+        return [*layout.DISPERSIONS, *matrices]
 
 
 def _for_all_genes(values: np.ndarray | bool, places: Ints, counts: Counts, otherwise: float) -> np.ndarray:

@@ -35,7 +35,7 @@ from vstbench.cli.options import (
 @click.option("--pooled", is_flag=True, help="One fit for all samples, after --merge or --meta-cells.")
 @read_options
 def command(data: tuple[str, ...], **options: Any) -> None:
-    """Write DATA with a method's variable genes and PCA."""
+    """Write DATA with log values and a method's variable genes and PCA."""
     from vstbench.applying.transforming_files import TransformOptions, transform_files
 
     reading = reading_from(options)

@@ -15,7 +15,13 @@ from vstbench.datasets.checking.cut_genes import sign_of_cutting
 from vstbench.datasets.checking.implausible import refuse_implausible
 from vstbench.datasets.checking.normalising import sign_of_normalising, sign_of_rounding
 from vstbench.datasets.checking.only_genes import only_genes
-from vstbench.datasets.checking.places import may_be_the_counts, places_with_counts
+from vstbench.datasets.checking.places import (
+    holds_logs,
+    may_be_the_counts,
+    places_with_counts,
+    usual_place,
+    with_counts_in_x,
+)
 from vstbench.datasets.contents import streamed
 from vstbench.datasets.contents.parts import FRACTIONAL_KEY, META_KEY, TRUSTED_KEY, Contents
 from vstbench.datasets.counts import disk
@@ -154,7 +160,8 @@ def _contents_of(data: Any) -> Contents:
 def _admit_with_notice(contents: Contents, use: Use) -> Input:
     notes: list[str] = []
     try:
-        opened = admit(contents, notes, use)
+        with_counts = with_counts_in_x(contents, usual_place(contents)) if holds_logs(contents) else contents
+        opened = admit(with_counts, notes, use)
     except InputError as error:
         raise with_other_places(error, contents) from None
     for note in notes:

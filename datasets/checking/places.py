@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from vstbench.datasets.base.errors import unknown
+from vstbench.datasets.base.errors import NotCounts, unknown
 from vstbench.datasets.checking.normalising import sign_of_normalising, sign_of_rounding
-from vstbench.datasets.contents import streamed
+from vstbench.datasets.contents import logged, streamed
 from vstbench.datasets.contents.parts import Contents, place
 from vstbench.datasets.counts.entries import Checker
 from vstbench.datasets.counts.matrix import Counts
@@ -31,6 +31,16 @@ def other_places(contents: Contents) -> dict[str, Any]:
 def places_with_counts(contents: Contents) -> list[str]:
     """Those beside `X`."""
     return [name for name, matrix in other_places(contents).items() if starts_with_counts(matrix)]
+
+
+def holds_logs(contents: Contents) -> bool:
+    """Whether this is a result of `transform` or `project`, into whose `X` no one has put counts again."""
+    return logged.has_note(contents) and not starts_with_counts(contents.X)
+
+
+def usual_place(contents: Contents) -> str:
+    """Where to look first for the counts, unless the user says."""
+    return logged.COUNTS if logged.COUNTS in contents.layers and holds_logs(contents) else "X"
 
 
 def rivals_of_x(contents: Contents) -> list[str]:
@@ -66,9 +76,12 @@ def with_counts_in_x(contents: Contents, layer: str) -> Contents:
     """The counts also stay where they were, and what `X` held becomes the layer `original_X`."""
     places = other_places(contents)
     if layer not in places:
-        if layer == "X":
-            return contents
-        raise unknown("layer", layer, places)
+        if layer != "X":
+            raise unknown("layer", layer, places)
+        if holds_logs(contents):  # which would pass, where `uns` says that the counts are fractional or trusted
+            raise NotCounts("X holds the logarithms of an earlier result, and not its counts")
+        return contents
+    contents = _without_own_logs(contents)
     if layer in contents.layers:
         changed = contents.copy()
     elif contents.raw["var"].index.equals(contents.var.index):
@@ -81,6 +94,17 @@ def with_counts_in_x(contents: Contents, layer: str) -> Contents:
     if contents.X is not None:
         changed.put("layers", "original_X", contents.X)
         changed.moved.append(f"X is now {place('layers', 'original_X')}, and the counts take its place")
+    return changed
+
+
+def _without_own_logs(contents: Contents) -> Contents:
+    """A result's logarithms can be made again, so they are kept only if someone has changed them."""
+    changed = contents.copy()
+    if logged.is_as_written(contents):
+        changed.X = None
+        changed.uns.pop("log1p", None)
+        changed.left_out.append("the logarithms in X, which vstbench wrote and can make again from the counts")
+    logged.remove_note(changed)
     return changed
 
 

@@ -52,7 +52,9 @@ def write(file: h5py.File, contents: Contents) -> None:
 def add(file: h5py.File, additions: Elements) -> None:
     """Further elements, and further columns of `obs` or `var`, under names that are free."""
     for group, added in storable.with_storable_types(additions).items():
-        if isinstance(added, pd.DataFrame):
+        if group == "X":
+            _write_each(file, {"X": added})
+        elif isinstance(added, pd.DataFrame):
             _add_columns(file[group], added)
         else:
             _write_each(file[group], added)

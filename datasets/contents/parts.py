@@ -16,6 +16,8 @@ from vstbench.datasets.contents import storable, streamed
 MATRICES = ("layers", "obsm", "varm", "obsp", "varp")
 #: The counts of the features that are not genes, in `obsm`, and their table, in `uns`.
 OTHER_FEATURES = "other_features"
+#: The matrix that was in `raw`, in `obsm`. With `_var`, it names its table of genes, in `uns`.
+FORMER_RAW = "original_raw"
 #: Marks in `uns`, that the counts are fractional,
 FRACTIONAL_KEY = "fractional_counts"
 #: that each cell is the sum of many,
@@ -132,7 +134,9 @@ class Contents:
     def elements(self) -> Elements:
         obs = _with_text_index(self.obs)
         var = _with_text_index(self.var)
-        elements = {"X": self.X, "obs": obs, "var": var, "uns": self.uns}
+        elements: Elements = {"obs": obs, "var": var, "uns": self.uns}
+        if self.X is not None:
+            elements["X"] = self.X
         elements |= {group: dict(getattr(self, group)) for group in MATRICES}
         for group, index in ("obsm", obs.index), ("varm", var.index):
             for name, table in elements[group].items():
@@ -143,7 +147,7 @@ class Contents:
         return elements
 
     def to_anndata(self, additions: Elements | None = None) -> AnnData:
-        """In memory, with the `additions` beside its own parts, or in place of its `obs` or `var`."""
+        """In memory, with the `additions` beside its own parts."""
         elements = self.elements()
         if not self.is_callers:
             elements = storable.with_storable_types(elements)
@@ -162,7 +166,9 @@ class Contents:
         elements = in_memory(elements)
         elements["uns"] = deepcopy(uns) if self.is_callers else dict(uns)
         for group, added in (additions or {}).items():
-            if isinstance(added, pd.DataFrame):
+            if group == "X":
+                elements["X"] = streamed.loaded(added)
+            elif isinstance(added, pd.DataFrame):
                 elements[group] = elements[group].assign(**added.set_axis(elements[group].index))
             else:
                 elements[group] |= {name: streamed.loaded(part) for name, part in added.items()}
@@ -208,12 +214,12 @@ def merged_contents(parts: Sequence[Contents], of_counts: Contents) -> Contents:
 def _has_same_columns(name: str, parts: Sequence[Contents], joined: Contents) -> bool:
     """A table in `uns` may list the columns of a matrix in `obsm`, and must then be the same for all."""
     if name == OTHER_FEATURES:
-        table = OTHER_FEATURES
+        tables = [OTHER_FEATURES]
     elif name.startswith("original_"):
-        table = "original_var"
+        tables = ["original_var", f"{name}_var"]
     else:
         return True
-    return table in joined.uns or not any(table in part.uns for part in parts)
+    return all(table in joined.uns or not any(table in part.uns for part in parts) for table in tables)
 
 
 def place(group: str, name: object) -> str:

@@ -9,8 +9,9 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from vstbench.datasets.base.compute import Bools, Ints, Matrix, in_order
-from vstbench.datasets.counts import disk
+from vstbench.datasets.base.compute import Bools, Ints, Matrix, chunks, in_order
+from vstbench.datasets.counts import disk, hashing
+from vstbench.datasets.counts.blocks import BLOCK_ENTRIES, Block, plan_blocks
 from vstbench.datasets.counts.matrix import Counts
 
 
@@ -68,6 +69,23 @@ def row_blocks(matrix: Any) -> Iterable[Matrix]:
     if isinstance(matrix, Streamed):
         return matrix.blocks()
     return disk.stored_rows(matrix) if is_large(matrix) else [loaded(matrix)]
+
+
+def sparse_blocks(matrix: Any) -> Iterator[sp.csr_array]:
+    """As `row_blocks`, but always sparse and always small, so that a copy of one costs little."""
+    for block in row_blocks(matrix):
+        if sp.issparse(block):
+            whole = sp.csr_array(block)
+            yield from (whole[rows] for rows in plan_blocks(whole.indptr.astype(np.int64)))
+        else:
+            runs = chunks(block.shape[0], BLOCK_ENTRIES // block.shape[1])
+            yield from (sp.csr_array(np.asarray(block[rows], np.float32)) for rows in runs)
+
+
+def fingerprints(matrix: Any) -> Ints:
+    """A hash of each row's values as float32, whatever holds them. For counts, these are `Counts.fingerprints`."""
+    blocks = (Block.from_csr(block).tidied(matrix.shape[1]) for block in sparse_blocks(matrix))
+    return np.concatenate([hashing.of_cells(block) for block in blocks])
 
 
 def loaded(matrix: Any) -> Any:

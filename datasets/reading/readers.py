@@ -56,6 +56,7 @@ def read(
     layer : str, optional
         Where the counts are: a layer, ``"raw"`` or ``"X"``. It also chooses a MuData's modality, an R file's object
         or assay, and STARsolo's way of counting. By default ``X`` or, if that is not counts, the one place that is.
+        For a result of `transform` or `project` it is the layer ``"counts"``.
     genome : str, optional
         The genome to keep from a mixed reference. By default all are kept.
     genes_in : {"rows", "columns"}, optional
@@ -261,7 +262,7 @@ def _as_cells_by_genes(adata: AnnData, progress: ReadProgress, is_callers: bool)
 
 
 def _find_counts(contents: Contents, progress: ReadProgress, use: Use, borrow: bool) -> Input:
-    """The counts in the layer that was asked for; or else in `X` or, if those will not do, in the one other place."""
+    """The counts in the layer that was asked for; or else in their usual place or, failing that, the one other."""
     options = progress.pending
 
     def counts_in(layer: str, remarks: list[str]) -> Input:
@@ -274,6 +275,10 @@ def _find_counts(contents: Contents, progress: ReadProgress, use: Use, borrow: b
         if _doubt_about_x(opened):  # which the user has settled, also for whoever reads the output
             opened.contents.mark(TRUSTED_KEY)
         return opened
+
+    usual = places.usual_place(contents)
+    if usual != "X":
+        return counts_in(usual, [])
 
     try:
         opened = counts_in("X", [])

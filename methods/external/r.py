@@ -55,6 +55,7 @@ class RScran(External):
     """
 
     name = "r_scran"
+    has_log_markers = True
 
     def __init__(self, timeout: Positive = 3600) -> None:
         script = Path(__file__).with_name("scran.R")

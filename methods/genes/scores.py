@@ -54,14 +54,20 @@ def normalised_dispersion(counts: Counts, target: float) -> Floats:
     The counts of each cell are first scaled to the depth `target`.
     """
     scaled = rescaled(FormulaValues(counts, Identity()), cell_weight=target / counts.depth).moments
+    scores = dispersions(scaled)["dispersions_norm"].to_numpy()
+    return np.nan_to_num(scores, posinf=0, neginf=0)
+
+
+def dispersions(scaled: Moments) -> pd.DataFrame:
+    """scanpy's columns for counts that are scaled for depth. A constant gene has no dispersion."""
     varying = scaled.squares > 0
-    bins = pd.cut(np.log1p(scaled.mean), SCANPY_BINS, labels=False)
-    dispersion = pd.Series(np.log(scaled.variance[varying] / scaled.mean[varying]))
+    means = np.log1p(scaled.mean)
+    bins = pd.cut(means, SCANPY_BINS, labels=False)
+    dispersion = pd.Series(np.log(scaled.variance[varying] / scaled.mean[varying]), np.flatnonzero(varying))
     peers = dispersion.groupby(bins[varying])
     z_scores = (dispersion - peers.transform("mean")) / peers.transform("std")
-    scores = np.zeros(counts.n_genes)
-    scores[varying] = z_scores.where(peers.transform("size") > 1, 1)  # scanpy's score for a gene alone in its bin
-    return np.nan_to_num(scores, posinf=0, neginf=0)
+    z_scores = z_scores.where(peers.transform("size") > 1, 1)  # scanpy's score for a gene alone in its bin
+    return pd.DataFrame({"means": pd.Series(means), "dispersions": dispersion, "dispersions_norm": z_scores})
 
 
 def _residual(counts: Counts) -> Floats:

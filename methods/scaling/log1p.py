@@ -23,6 +23,7 @@ class Log1p(DepthScaled):
     """
 
     name = "log1p"
+    has_log_markers = True
 
     def apply(self, counts: Counts) -> Values:
         return FormulaValues(counts, ShiftedLog(self.scale(counts)))
@@ -58,6 +59,7 @@ class Log1pRaw(Method):
     name = "log1p_raw"
     claims = (ORDER, ZEROS, EQUIVARIANT)
     ranks_genes_by = "vst"
+    has_log_markers = True
 
     def __init__(self, alpha: OptionalPositive = 0.25) -> None:
         self.alpha = alpha

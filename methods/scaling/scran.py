@@ -33,6 +33,7 @@ class Scran(FittedCellsOnly):
     name = "scran"
     claims = (ORDER, ZEROS)
     ranks_genes_by = "vst"
+    has_log_markers = True
 
     def __init__(self, clusters: OptionalColumn = None) -> None:
         self.clusters = clusters

@@ -23,6 +23,8 @@ class Step(Method):
     step: ClassVar[str]
     #: Those of the base's claims that still hold after it.
     keeps: ClassVar[tuple[str, ...]] = ()
+    #: Whether the genes that it keeps get other values than the base's formula gives.
+    changes_values: ClassVar[bool] = True
 
     def __init__(self, base: Method) -> None:
         self.base = base
@@ -58,6 +60,11 @@ class Step(Method):
     @property
     def gives_marker_values(self) -> bool:
         return self.make_base().gives_marker_values
+
+    @property
+    def has_log_markers(self) -> bool:
+        changes_markers = self.changes_values and self.gives_marker_values
+        return self.make_base().has_log_markers and not changes_markers
 
     @property
     def residual(self) -> bool:

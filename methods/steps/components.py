@@ -35,6 +35,7 @@ class Components(Step):
 
     step = "pca"
     keeps = (ORDER, ZEROS)
+    changes_values = False
     chooses_genes = True
     fixes_components = True
 

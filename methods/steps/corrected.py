@@ -28,6 +28,7 @@ class LogCorrected(ValueStep):
     ranks_genes_by = "vst"
     residual = False
     gives_marker_values = True
+    has_log_markers = True
 
     def __init__(self, base: Method, depth: OptionalPositive = None) -> None:
         super().__init__(base)

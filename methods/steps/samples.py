@@ -39,6 +39,7 @@ class PerSample(Step):
     step = "per_sample"
     chooses_genes = True
     keeps = (ORDER, ZEROS, DEPTH)
+    changes_values = False
 
     def __init__(self, base: Method, column: Column = "sample") -> None:
         super().__init__(base)
@@ -139,12 +140,12 @@ def per_sample(method: Method, column: str) -> Method:
     """The method, fitted to each sample. From +hvg on, steps see all samples, or each would keep other genes."""
     if isinstance(method, Components):
         return method.with_base(per_sample(method.base, column))
-    chain = _with_bases(method)
-    columns = [str(step.column) for step in chain if isinstance(step, PerSample)]
+    columns = sample_columns(method)
     if columns == [str(column)]:
         return method
     if columns:
         raise InputError(f"{method.spec} is already fitted by {columns[0]!r}, and cannot also be by {column!r}")
+    chain = _with_bases(method)
     if str(getattr(chain[-1], "batch", None)) == str(column):
         raise InputError(
             f"{method.spec} is one fit across the samples in {column!r}, not one for each: "
@@ -155,6 +156,11 @@ def per_sample(method: Method, column: str) -> Method:
     settings = method.get_params(deep=False)
     parts = {key: per_sample(part, column) for key, part in settings.items() if isinstance(part, Method)}
     return clone(method).set_params(**parts)
+
+
+def sample_columns(method: Method) -> list[str]:
+    """The columns whose samples each get a fit of their own."""
+    return [str(step.column) for step in _with_bases(method) if isinstance(step, PerSample)]
 
 
 def _with_bases(method: Method) -> list[Method]:

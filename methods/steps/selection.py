@@ -29,6 +29,7 @@ class Genes(ValueStep):
 
     step = "genes"
     keeps: ClassVar[tuple[str, ...]] = CLAIMS
+    changes_values = False
     chooses_genes = True
 
     def __init__(self, base: Method, by: Method | str | None) -> None:
