@@ -41,7 +41,7 @@ def test_merge_on_the_command_line(command, adata):
     assert command("transform", *files, "--merge", *options)[0] == 0
     merged = ad.read_h5ad("m.h5ad")
     assert merged.obs["sample"].tolist() == merged.obs["donor"].tolist()
-    assert (merged.X != adata[merged.obs_names].X).nnz == 0
+    assert (merged.layers["counts"] != adata[merged.obs_names].X).nnz == 0
     expected = vb.normalize(adata, "pearson", sample="donor").variable_genes(40)
     assert set(merged.var.query("highly_variable").index) == set(expected)
     assert command("transform", *files, "--merge", "--pooled", *options)[0] == 0

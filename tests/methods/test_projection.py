@@ -89,7 +89,7 @@ def test_retina_lands_on_retina(command, shared, options):
     assert written.obs["predicted"].tolist() == ["Retina"] * 12
     assert written.obsm["confidences"].shape == (12, len(written.uns["projection"]["labels"]))
     close(written.obsm["confidences"].max(axis=1), written.obs["confidence"], 0)
-    assert (written.X != ad.read_h5ad(query).X).nnz == 0
+    assert (written.layers["counts"] != ad.read_h5ad(query).X).nnz == 0
 
 
 def renamed(adata, names):
@@ -162,7 +162,8 @@ def test_a_projection_sets_an_earlier_result_aside(command, adata):
     assert command("project", "t.h5ad", "p.h5ad", "--out", "q.h5ad")[0] == 0
     written = ad.read_h5ad("q.h5ad")
     present = [name for name in (*written.obsm, *written.layers, *written.uns) if not str(name).startswith("original_")]
-    assert set(present) - {None} == {"X_pca", "projection"}
+    assert set(present) - {None} == {"X_pca", "projection", "counts", "log1p", "vstbench"}
+    assert "model" not in written.uns["vstbench"]
     assert {"original_X_values", "original_confidences"} < set(written.obsm)
     assert list(written.obs)[-2:] == ["original_predicted", "original_confidence"]
 

@@ -46,6 +46,10 @@ NAMES = st.sampled_from(
         "dataset_name",
         "cell_filters",
         "log1p",
+        "hvg",
+        "means",
+        "original_raw",
+        "original_raw_var",
         "sample",
         "mine",
         "é",
@@ -113,7 +117,9 @@ def elements(adata):
     for group in GROUPS:
         found |= {f"{group}[{name!r}]": part for name, part in getattr(adata, group).items() if name is not None}
     if adata.raw is not None:
-        found["raw"] = {"X": adata.raw.X, "var": adata.raw.var, "varm": dict(adata.raw.varm)}
+        found["raw"] = adata.raw.X
+        found |= {f"raw.var[{name!r}]": column for name, column in adata.raw.var.items()}
+        found |= {f"raw.varm[{name!r}]": matrix for name, matrix in adata.raw.varm.items()}
     return found
 
 
@@ -130,9 +136,13 @@ def assert_kept(before, after, said):
     """Each element is in its place, or in one that carries its name and that the notices give."""
     written = {key: plain(element) for key, element in elements(after).items()}
     written |= {f"var[{name!r}] in uns": plain(part) for name, part in original_var(after, before).items()}
+    for group in "var", "varm":
+        of_raw = after.uns.get(f"original_raw_{group}", {}) if f"raw.{group} is now" in said else getattr(after, group)
+        written |= {f"raw.{group}[{name!r}]": plain(part) for name, part in of_raw.items()}
     for key, element in elements(before).items():
         values, name = plain(element), re.sub(r".*\['|'\]", "", key)
-        if written.get(key) != values:
+        is_the_counts = key in ("X", "raw") and values == written["layers['counts']"]
+        if not is_the_counts and written.get(key) != values:
             homes = [
                 home
                 for home in written
@@ -165,7 +175,7 @@ def test_every_element_of_a_file_is_in_the_output(command, caplog, monkeypatch, 
         status, _, err = command(verb, *words, "--method", "log1p", "--pcs", 2, "--out", "out.h5ad")
     assert status == 0, err
     written = ad.read_h5ad("out.h5ad")
-    assert plain(written.X) == counts.tolist()
+    assert plain(written.layers["counts"]) == counts.tolist()
     np.testing.assert_allclose(written.obsm["X_pca"], vb.transform(counts, "log1p", pcs=2).obsm["X_pca"], atol=1e-4)
     assert_kept(adata, written, caplog.text)
 
@@ -177,7 +187,7 @@ def test_every_element_of_an_anndata_is_in_the_result_and_is_a_copy(caplog, draw
     before = {key: plain(element) for key, element in elements(adata).items()}
     caplog.clear()
     result = vb.transform(adata if place == "X" else vb.read(adata), "log1p", pcs=2, values=True)
-    assert plain(result.X) == counts.tolist()
+    assert plain(result.layers["counts"]) == counts.tolist()
     assert_kept(adata, result, caplog.text)
     for element in elements(result).values():
         values = element.data if sp.issparse(element) else element
@@ -344,7 +354,12 @@ def test_indices_and_offsets_have_one_type(command, adata, monkeypatch, largest)
     adata.write_h5ad("a.h5ad")
     assert command("transform", "a.h5ad", "--method", "log1p", "--pcs", 2, "--out", "o.h5ad")[0] == 0
     with h5py.File("o.h5ad") as file:
-        types = {file[f"{key}/{part}"].dtype for key in ("X", "layers/copy") for part in ("indices", "indptr")}
+        types = {
+            file[f"{key}/{part}"].dtype
+            for key in ("X", "layers/counts", "layers/copy")
+            for part in ("indices", "indptr")
+        }
     assert types == {np.dtype(np.int64 if largest == 1000 else np.int32)}
     written = sc.read_h5ad("o.h5ad", backed="r")
-    assert (written.X[:] != adata.X).nnz == (written.layers["copy"] != adata.X).nnz == 0
+    np.testing.assert_allclose(written.X[:].toarray(), vb.normalize(adata)[:], rtol=1e-6)
+    assert (written.layers["counts"] != adata.X).nnz == (written.layers["copy"] != adata.X).nnz == 0

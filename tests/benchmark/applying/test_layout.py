@@ -199,6 +199,21 @@ def test_raw_and_other_counts_are_kept_under_other_names(transform, adata):
     assert_same(vb.read(result).X, given.X)
 
 
+@pytest.mark.parametrize("place", ["counts", "umis", "raw"])
+def test_an_input_that_was_logged_keeps_its_values(adata, counts, tmp_path, place):
+    given = ad.AnnData(adata.X.log1p() / np.log(2), adata.obs, adata.var, {"log1p": {"base": 2}})
+    if place == "raw":
+        given.raw = adata
+    else:
+        given.layers[place] = adata.X
+    given.write_h5ad(tmp_path / "a.h5ad")
+    result = vb.transform(tmp_path / "a.h5ad", "log1p", pcs=2)
+    assert_close(result.X, logs(counts))
+    assert_same(result.layers["counts"], counts)
+    assert_same(result.layers["original_X"], given.X)
+    assert (result.raw, result.uns["log1p"]["base"]) == (None, None)
+
+
 def test_no_copy_of_the_counts_or_the_logarithms_piles_up(transform, adata, counts):
     adata.layers["counts"] = counts.astype(float)
     adata.raw = adata.copy()

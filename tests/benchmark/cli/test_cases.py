@@ -50,7 +50,7 @@ def dense(matrix):
 )
 def test_the_good_counts(transform, cases, caplog, words, names, said):
     written, good = transform(*words.split()), ad.read_h5ad(cases / "good.h5ad")
-    np.testing.assert_array_equal(dense(written.X), dense(good.X))
+    np.testing.assert_array_equal(dense(written.layers["counts"]), dense(good.X))
     assert "genes" not in names or list(written.var_names) == list(good.var_names)
     assert "cells" not in names or list(written.obs_names) == list(good.obs_names)
     assert said in caplog.text
@@ -70,9 +70,9 @@ def test_names_and_annotations_from_columns_and_lists(transform):
 def test_a_list_of_entries_has_a_spot_for_each_place(transform, cases):
     written, entries = transform("stereo.gem"), pd.read_csv(cases / "stereo.gem", sep="\t")
     expected = entries.pivot_table("MIDCount", ["x", "y"], "geneID", "sum", fill_value=0)
-    assert (written.shape, written.X.sum()) == ((20, 30), 5735)
+    assert (written.shape, written.layers["counts"].sum()) == ((20, 30), 5735)
     places = list(zip(written.obs["x"].astype(int), written.obs["y"].astype(int), strict=True))
-    np.testing.assert_array_equal(dense(written.X), expected.loc[places, written.var_names])
+    np.testing.assert_array_equal(dense(written.layers["counts"]), expected.loc[places, written.var_names])
 
 
 def test_multimappers_stay_fractional(transform, cases):
@@ -80,14 +80,14 @@ def test_multimappers_stay_fractional(transform, cases):
 
     expected = mmread(cases / "solo_multimappers/UniqueAndMult-Uniform.mtx", spmatrix=False).toarray().T
     assert (expected % 1).any()
-    np.testing.assert_allclose(dense(transform("solo_multimappers").X), expected, rtol=1e-6)
+    np.testing.assert_allclose(dense(transform("solo_multimappers").layers["counts"]), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["uint32", "zstd.h5ad", "nullable_strings.h5ad"])
 def test_the_plain_counts(transform, cases, name):
     written, plain = transform(name), ad.read_h5ad(cases / "plain.h5ad")
-    assert (written.shape, written.X.sum()) == ((60, 150), 30_297)
-    assert written.to_df().astype(int).to_dict() == plain.to_df().astype(int).to_dict()
+    assert (written.shape, written.layers["counts"].sum()) == ((60, 150), 30_297)
+    assert written.to_df("counts").astype(int).to_dict() == plain.to_df().astype(int).to_dict()
 
 
 def test_a_slash_in_a_columns_name(transform, cases):
@@ -98,10 +98,10 @@ def test_a_slash_in_a_columns_name(transform, cases):
 @pytest.mark.parametrize("name", ["seurat4.rds", "seurat5.rds", "seurat5_split.rds", "sce_logical_na.rds"])
 def test_small_r_objects(transform, name):
     written = transform(name)
-    assert written.X.sum() == 1827
+    assert written.layers["counts"].sum() == 1827
     assert not (written.obs_names[0].isdecimal() or written.var_names[0].isdecimal())
     if "seurat" in name:
-        np.testing.assert_array_equal(np.ravel(written.X.sum(axis=1)), written.obs["nCount_RNA"])
+        np.testing.assert_array_equal(np.ravel(written.layers["counts"].sum(axis=1)), written.obs["nCount_RNA"])
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_small_r_objects(transform, name):
 )
 def test_r_objects_that_hold_functions_and_odd_names(transform, name):
     written = transform(name)
-    assert (written.shape, written.X.sum()) == ((60, 150), 29_117)
+    assert (written.shape, written.layers["counts"].sum()) == ((60, 150), 29_117)
 
 
 @pytest.mark.parametrize("name", ["seurat5_processed.rds", "sce_genevar.rds", "workspace.RData"])
@@ -161,7 +161,7 @@ def test_what_the_user_had(transform, cases):
     given, written = ad.read_h5ad(cases / "counts_in_raw.h5ad"), transform("counts_in_raw.h5ad")
     for before, after in (
         (given.X, written.layers["original_X"]),
-        (given.raw.X, written.raw.X),
+        (given.raw.X, written.layers["counts"]),
         (given.layers["scaled"], written.layers["scaled"]),
         (given.varm["mine"], written.varm["mine"]),
         (given.var["symbol"], written.var["symbol"]),

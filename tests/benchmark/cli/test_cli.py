@@ -77,8 +77,8 @@ def test_plug_ins_run_in_workers_and_a_failure_is_status_1(command, file):
 def test_transform(command, file, counts):
     assert command("transform", file, "--method", "pearson", "--hvg", 100, "--pcs", 5, "--out", "t.h5ad")[0] == 0
     written, z = ad.read_h5ad("t.h5ad"), vb.normalize(vb.read(file), "pearson")
-    assert written.X.dtype == np.int32
-    np.testing.assert_array_equal(written.X.toarray(), counts)
+    assert written.layers["counts"].dtype == np.int32
+    np.testing.assert_array_equal(written.layers["counts"].toarray(), counts)
     np.testing.assert_array_equal(written.var["variance"], z.gene_variance())
     assert set(written.var.query("highly_variable").index) == set(z.variable_genes(100))
     np.testing.assert_allclose(written.obsm["X_pca"], z.pca(5, z.variable_genes(100)).scores, atol=1e-3)

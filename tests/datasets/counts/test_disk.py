@@ -86,11 +86,12 @@ def test_transform_writes_the_same_file(command, monkeypatch, counts, options, a
 
     actual, expected = ad.read_h5ad("disk.h5ad"), ad.read_h5ad("memory.h5ad")
     assert actual.X.dtype == expected.X.dtype
-    np.testing.assert_array_equal(actual.X.toarray(), counts[:, antibodies:] * (2 if options else 1))
+    np.testing.assert_allclose(actual.X.toarray(), expected.X.toarray(), rtol=1e-6)
+    np.testing.assert_array_equal(actual.layers["counts"].toarray(), counts[:, antibodies:] * (2 if options else 1))
     pd.testing.assert_frame_equal(actual.var, expected.var, check_categorical=False)
     for key in "X_pca", "X_umap":
         np.testing.assert_allclose(actual.obsm[key], expected.obsm[key], atol=1e-3)
-    assert (actual.raw is None) == (expected.raw is None)
+    assert list(actual.obsm) == list(expected.obsm)
     assert antibodies or list(actual.layers) == list(expected.layers)
 
 

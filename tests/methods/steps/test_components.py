@@ -43,7 +43,7 @@ def test_a_pipeline_sees_the_genes_that_a_run_sees(with_rare_genes, method):
     np.testing.assert_allclose(ours.obsm["X_pca"], expected.obsm["X_pca"], atol=1e-5)
     for column in "highly_variable", "modelled":
         assert ours.var_names[ours.var[column]].equals(expected.var_names[expected.var[column]])
-    assert (ours.X != with_rare_genes.X).nnz == 0
+    assert (ours.layers["counts"] != with_rare_genes.X).nnz == 0
 
 
 def test_counts_without_rare_genes_are_handed_on_as_they_are(adata):

@@ -123,7 +123,7 @@ def test_a_stored_result_records_its_fit_and_goes_into_scanpy(adata, tmp_path):
     [
         (lambda a: a[1:], "cell0 went"),
         (lambda a: a[::-1], "reordered"),
-        (lambda a: ad.AnnData(a.X * 2, a.obs, a.var, a.uns), "counts of cell0.*have changed"),
+        (lambda a: ad.AnnData(a.layers["counts"] * 2, a.obs, a.var, a.uns), "counts of cell0.*have changed"),
     ],
 )
 @pytest.mark.parametrize("use", [vb.load, vb.reference])
