@@ -19,8 +19,8 @@ from vstbench.methods.steps.samples import sample_columns
 
 #: What scanpy's plot of variable genes reads, beside `highly_variable`.
 DISPERSIONS = ("var/means", "var/dispersions", "var/dispersions_norm", "uns/hvg")
-#: Samples whose scales differ by more than this ratio get a caution.
-LARGEST_SCALE_RATIO = 1.1
+#: Samples whose scales differ by more than this ratio cannot be compared.
+LARGEST_SCALE_RATIO = 1.05
 
 
 def clear_x(opened: Input) -> None:
@@ -39,11 +39,11 @@ def logs_in_x(z: Normalised, counts: Counts) -> Elements:
     """The new `X`, and the notes in `uns` that say what it is."""
     logarithms = Logarithms.of(z, counts)
     matrix = logarithms.matrix()
+    if z.model.has_log_markers and any(_scales_differ(matrix, counts, column) for column in sample_columns(z.model)):
+        logarithms = Logarithms.of_log1p(counts, f"{z.model.spec} brings each sample to a depth of its own")
+        matrix = logarithms.matrix()
     note = logged.note(logarithms.description, streamed.fingerprints(matrix))
     log.warning("X holds %s. The counts are in %s", logarithms.description, place("layers", logged.COUNTS))
-    if z.model.has_log_markers:
-        for column in sample_columns(z.model):
-            _caution_if_scales_differ(matrix, counts, column)
     return {"X": matrix, "uns": {"log1p": {"base": None}, logged.RECORD: note}}
 
 
@@ -90,15 +90,8 @@ def _is_the_counts(matrix: Any, counts: Counts) -> bool:
     return np.array_equal(streamed.fingerprints(matrix), counts.fingerprints)
 
 
-def _caution_if_scales_differ(logs: Any, counts: Counts, column: str) -> None:
+def _scales_differ(logs: Any, counts: Counts, column: str) -> bool:
     """A fit for each sample may bring each to a depth of its own, which would pass for a change in every gene."""
     totals = np.concatenate([block.expm1().sum(axis=1) for block in streamed.sparse_blocks(logs)])
     medians = [np.median(totals[cells]) for cells in Groups.of(counts.obs, column).members]
-    if max(medians) > LARGEST_SCALE_RATIO * min(medians):
-        log.warning(
-            "In X, the samples in %r are scaled to different depths, from %.0f to %.0f, and a fold change between "
-            "them includes that ratio. To compare samples, use one fit for all, or a method with a fixed target",
-            column,
-            min(medians),
-            max(medians),
-        )
+    return bool(max(medians) > LARGEST_SCALE_RATIO * min(medians))

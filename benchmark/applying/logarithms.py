@@ -34,15 +34,18 @@ class Logarithms:
         """The marker values of these counts' result if they are sparse logarithms, and otherwise log1p's."""
         spec = z.model.spec
         if not z.model.has_log_markers:
-            values = Log1p().fit_transform(counts).values
-            source = f"the values of log1p, since {spec} is not marked as giving sparse logarithms"
-            return cls(counts, values, np.arange(counts.n_genes), source)
+            return cls.of_log1p(counts, f"{spec} is not marked as giving sparse logarithms")
         markers = z.marker_values()
         # A stored fit may have its genes in another order than the counts, and a query may lack some.
         columns = genes.match(markers.model.gene_names_, counts.gene_names).columns[markers.model.modelled_]
         present = np.flatnonzero(columns >= 0)
         values = markers.values if len(present) == len(columns) else markers.values.take(genes=present)
         return cls(counts, values, columns[present], f"the logarithms on which {spec} tests markers")
+
+    @classmethod
+    def of_log1p(cls, counts: Counts, reason: str) -> Logarithms:
+        values = Log1p().fit_transform(counts).values
+        return cls(counts, values, np.arange(counts.n_genes), f"the values of log1p, since {reason}")
 
     @property
     def description(self) -> str:

@@ -180,10 +180,12 @@ def test_a_plug_in_may_declare_its_logarithms(adata, counts):
         vb.transform(adata, mine, pcs=2)
 
 
-def test_samples_on_different_scales_get_a_caution(adata, counts, caplog):
-    adata.X = sp.csr_matrix(counts * np.where(adata.obs["donor"] == "a", 2, 1)[:, None])
-    vb.transform(adata, "log1p", sample="donor", pcs=2)
-    assert "the samples in 'donor' are scaled to different depths" in caplog.text
+@pytest.mark.parametrize("spec", ["log1p", "scanpy", "osca", "seurat", "seurat_sct"])
+def test_a_deeper_sample_shows_no_fold_change(adata, counts, spec):
+    is_deep = (adata.obs["donor"] == "a").to_numpy()
+    adata.X = sp.csr_matrix(np.where(is_deep[:, None], counts, np.random.default_rng(0).binomial(counts, 0.4)))
+    scaled = vb.transform(adata, spec, sample="donor", pcs=2).X.expm1()
+    assert abs(np.median(scaled[is_deep].sum(axis=1).A1) / np.median(scaled[~is_deep].sum(axis=1).A1) - 1) < 0.05
 
 
 def test_raw_and_other_counts_are_kept_under_other_names(transform, adata):
