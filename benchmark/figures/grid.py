@@ -96,6 +96,7 @@ class Grid:
                 axes.set_ylabel(y)
             if len(self.axes) > 1:
                 _add_letter(axes, letter(place))
+                _pin_empty_labels(axes)
         figure = with_data(self.figure, data)
         if caption:
             add_caption(figure, " ".join(filter(None, [caption, *self.notes])))
@@ -108,6 +109,13 @@ class Grid:
     @property
     def _letters_across(self) -> int:
         return min(92 // self.columns, 44)
+
+
+def _pin_empty_labels(axes: Axes) -> None:
+    """To place even an empty label, matplotlib measures all the ticks again in every drawing."""
+    for axis, place in (axes.xaxis, (0.5, -0.2)), (axes.yaxis, (-0.2, 0.5)):
+        if not axis.get_label_text():
+            axis.set_label_coords(*place)
 
 
 def _add_letter(axes: Axes, text: str) -> None:

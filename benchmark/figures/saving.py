@@ -3,6 +3,7 @@
 import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure, SubFigure
@@ -11,8 +12,12 @@ from vstbench.figures.appearance import style
 from vstbench.results.exporting import to_csv
 
 DPI = 200
-#: The metadata of each format, without dates, so that the same figure gives the same bytes.
-FORMATS = {"png": None, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+#: How each format is written: without dates, so that the same figure gives the same bytes, and with quick compression.
+FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+}
 #: The attribute of a figure that holds its tables.
 DATA = "vstbench_data"
 #: The one that holds its captions: several, if it was drawn on in several calls.
@@ -107,8 +112,8 @@ def save(figure: Figure, stem: str | os.PathLike[str]) -> None:
         if engine is not None:
             engine.execute(figure)
         figure.set_layout_engine(None)  # laying out again for each format would take most of the time
-        for extension, metadata in FORMATS.items():
-            figure.savefig(f"{stem}.{extension}", dpi=DPI, metadata=metadata)
+        for extension, options in FORMATS.items():
+            figure.savefig(f"{stem}.{extension}", dpi=DPI, **options)
         figure.set_layout_engine(engine)
     tables = getattr(figure, DATA, None)
     if tables:

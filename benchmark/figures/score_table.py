@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from vstbench.figures.appearance import Keys, labels, styled
 from vstbench.figures.grid import Grid
@@ -78,8 +79,9 @@ def overview(
     grid = Grid(ax, 1, height=height, wide=len(columns) > 2)
     axes = grid.axes[0]
     places = cells("place").to_numpy(float)
-    # Not seaborn's heatmap, which writes nothing in a cell without a value.
-    axes.pcolormesh(np.ma.masked_invalid(places), cmap=SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    shaded = np.ma.masked_invalid(places[: rows["has_intervals"].sum()])
+    if len(shaded):
+        axes.pcolormesh(shaded, cmap=SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
     _draw_bars(axes, cells("value").to_numpy(float), ~rows["has_intervals"].to_numpy())
     _write_scores(axes, cells("text").fillna("").to_numpy(), places, has_numbers)
 
@@ -110,7 +112,10 @@ def _draw_bars(axes: Axes, values: np.ndarray, is_measured_once: np.ndarray) -> 
             left = column + 0.04
             right = left + 0.92 * share
             bars.append([(left, row + 0.1), (right, row + 0.1), (right, row + 0.9), (left, row + 0.9)])
-    axes.add_collection(PolyCollection(bars, facecolors=BAR_COLOUR, linewidths=0), autolim=False)
+    if bars:
+        # One shape is far quicker to save than hundreds.
+        shape = Path.make_compound_path_from_polys(np.array(bars))
+        axes.add_artist(PathPatch(shape, facecolor=BAR_COLOUR, linewidth=0))
 
 
 def _write_scores(axes: Axes, texts: np.ndarray, places: np.ndarray, has_numbers: bool) -> None:
