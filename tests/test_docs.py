@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from vstbench import catalogue
+from vstbench import catalogue, figures
 from vstbench.datasets.reading.public import PUBLIC
 from vstbench.methods import registry
 from vstbench.paper import sources
@@ -33,7 +33,7 @@ def test_every_name_is_documented():
         "metrics.md": [*catalogue.metrics(), *catalogue.CONTROLS],
         "checks.md": ALL,
         "verdict.md": DECIDING,
-        "figures.md": [draw.__name__ for draw in (*page.OF_SCORES, *page.OF_VALUES)],
+        "figures.md": [draw.__name__ for draw in (*page.OF_SCORES, *page.OF_VALUES, figures.switch)],
         "reproduction.md": [*sources.every(), *ROLES],
         "data.md": [*catalogue.simulations(), *PUBLIC],
     }

@@ -11,7 +11,7 @@ import pandas as pd
 from vstbench.analysing.analysis import TOP_MARKERS
 from vstbench.analysing.fates import AFTER, BEFORE, GAINED, KEPT, LOST, MERGED, RESHUFFLED, SIDES, SPLIT
 from vstbench.catalogue.names import Names
-from vstbench.datasets.base.errors import listing
+from vstbench.catalogue.prose import in_words
 from vstbench.results.tables import DIFF_KEY, DIFF_PREFIX, Results
 
 TABLES = ("agreement", "cells", "clusters", "genes", "markers")
@@ -142,12 +142,12 @@ class Diff:
         n_kept = (before["fate"] == KEPT).sum()
         changes = [f"Of the old clusters, {n_kept} of {len(before)} {'is' if n_kept == 1 else 'are'} kept"]
         splits = before[before["fate"] == SPLIT].itertuples()
-        changes += [f"old {row.cluster} splits into new {_and(row.counterparts)}" for row in splits]
+        changes += [f"old {row.cluster} splits into new {in_words(row.counterparts.split(', '))}" for row in splits]
         merges = after[after["fate"] == MERGED].itertuples()
-        changes += [f"old {_and(row.counterparts)} merge into new {row.cluster}" for row in merges]
+        changes += [f"old {in_words(row.counterparts.split(', '))} merge into new {row.cluster}" for row in merges]
         reshuffled = before.loc[before["fate"] == RESHUFFLED, "cluster"]
         if len(reshuffled):
-            changes.append(f"the cells of old {_and(listing(reshuffled, MOST_NAMED))} are regrouped")
+            changes.append(f"the cells of old {in_words(reshuffled, MOST_NAMED)} are regrouped")
         return "; ".join(changes) + "."
 
     def _of_seeds(self) -> str:
@@ -170,7 +170,7 @@ class Diff:
             named = self.clusters.loc[is_named & (self.clusters["side"] == side), "cluster"]
             if len(named):
                 noun = "cluster" if len(named) == 1 else "clusters"
-                phrases.append(f"{age} {noun} {_and(listing(named, MOST_NAMED))}")
+                phrases.append(f"{age} {noun} {in_words(named, MOST_NAMED)}")
         return " or ".join(phrases)
 
     def _of_genes(self) -> str:
@@ -219,12 +219,6 @@ def stored_diffs(results: Results) -> Iterator[Diff]:
 
 def _clusters(n: int) -> str:
     return "one cluster" if n == 1 else f"{n} clusters"
-
-
-def _and(items: object) -> str:
-    """A list with commas, whose last comma becomes a word."""
-    head, _, last = str(items).rpartition(", ")
-    return f"{head} and {last}" if head and " and " not in last else str(items)
 
 
 def _led_by(genes: pd.Series) -> str:

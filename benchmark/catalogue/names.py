@@ -1,5 +1,6 @@
 """Methods and metrics in a reader's words. Tables keep the specs; the page, the figures and the terminal use these."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -10,6 +11,9 @@ from vstbench.datasets.base import specs
 from vstbench.datasets.base.errors import InputError, unknown
 from vstbench.datasets.base.specs import Spec
 from vstbench.methods import registry
+
+#: The words that keep their capital within a sentence.
+PROPER_NAMES = ("Bioconductor", "GLM", "PFlog", "Pearson", "Poisson", "Seurat")
 
 
 class Source(NamedTuple):
@@ -45,6 +49,16 @@ class Names:
             return f"{self.method(label.removesuffix(last.label).rstrip('+ '))}, {_step_in_words(last)}"
         built_in = self._built_in(label)
         return label if built_in is None or spec.steps else _with_settings(built_in["name"], spec)
+
+    def method_in_sentence(self, label: str) -> str:
+        """Without a capital that it has only for standing first, and with the components spelt out."""
+        name = re.sub(r", (\d+) PCs$", r" with \1 principal components", self.method(label))
+        built_in = self._built_in(label)
+        if built_in is None or not name.startswith(built_in["name"]):
+            return name
+        if not built_in["name"].startswith(PROPER_NAMES):
+            name = name[0].lower() + name[1:]
+        return f"the {name}" if built_in["name"].endswith("pipeline") else name
 
     def about_method(self, label: str) -> str:
         """A sentence on what it starts from; empty for a plug-in that has no docstring."""

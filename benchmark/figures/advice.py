@@ -18,6 +18,7 @@ from vstbench.metrics.pipeline_space import COMPONENTS_SUFFIX
 from vstbench.verdict.purposes import DECIDING, PURPOSES, Purpose
 from vstbench.verdict.repeats import plain_name
 from vstbench.verdict.standings import BEHIND, EQUIVALENT, MEASURED, RECOMMENDED, UNRESOLVED
+from vstbench.verdict.wording import STANDINGS_IN_WORDS, points
 
 #: The marker of each standing, and whether it is filled.
 MARKS = {
@@ -29,8 +30,8 @@ MARKS = {
 }
 MEANINGS = {
     RECOMMENDED: "A star marks the recommended pipeline.",
-    EQUIVALENT: "A filled circle is equivalent to the best: it is shown to be within {margin} of it.",
-    UNRESOLVED: "A hollow circle is unresolved: it may or may not be within {margin} of the best.",
+    EQUIVALENT: "A filled circle is shown to be within {margin} of the best.",
+    UNRESOLVED: "A hollow circle is too close to call: it may or may not be within {margin} of the best.",
     BEHIND: "A cross is shown to be behind the best by more than {margin}.",
     MEASURED: "A diamond is only a measurement, from which nothing is recommended.",
 }
@@ -92,11 +93,9 @@ def gains(
     grid = Grid(ax, len(purposes), columns=2, height=inches + (0.8 if len(purposes) > 1 else 0.1))
     against = "the current pipeline" if has_current else "the best pipeline"
     opening = f"Each row shows by how much a pipeline scores above or below {against}, which is the dotted line."
-    sentences = [opening, "The highest score comes first."]
-    if (table["method"] != table["base"]).any():
+    sentences = [opening]
+    if any(" PCs" in name for own in names.values() for name in own):
         sentences.append("PCs are the principal components that a pipeline keeps.")
-    if has_current:
-        sentences.append(f"The current pipeline, which is in use now, is “{view.name(table['current'].iloc[0])}”.")
 
     drawn: set[str] = set()
     for name, rows, axes in grid.each(table, "purpose", str.capitalize):
@@ -106,21 +105,23 @@ def gains(
         # A scale without outliers still spans the margin, or gaps that do not matter would look large.
         keep = [rows["difference"].iloc[0] - rows["margin"].iloc[0]]
         keep += rows.loc[rows["standing"] == RECOMMENDED, "difference"].tolist()
-        drawn |= draw_ranking(grid, axes, rows, MARKS, keep)
+        drawn |= draw_ranking(grid, axes, rows, MARKS, keep, in_points=True)
         (score,) = labels([view.metric_name(metric)], width=28)
         reference = "gain over current" if has_current else "difference from the best"
         # Long names leave a narrow panel, past whose edge centred text would reach.
-        axes.set_xlabel(with_direction(f"{score}:\n{reference}", "higher"), loc="right")
-        sentences.append(view.definition(metric, f" for {name}{grid.where(axes)}"))
+        axes.set_xlabel(f"{score}:\n{reference},\nin percentage points", loc="right")
+        judge = _purpose_named(name).judge_named(plain_name(metric))
+        sentences.append(f"The score for {name}{grid.where(axes)} is {judge.meaning}.")
 
     sentences += _on_intervals(view, grid, table)
     margins = table.loc[table["standing"] != MEASURED, "margin"].unique()
-    margin = f"{margins[0]:g}" if len(margins) == 1 else "the purpose's margin"
+    margin = points(margins[0]) if len(margins) == 1 else "the purpose's margin"
     sentences += [MEANINGS[standing].format(margin=margin) for standing in MARKS if standing in drawn]
     if (table.groupby("purpose")["loss"].min() > 0).any():
         sentences.append("The best is that of the whole run, which has methods that are not shown.")
     shown = table[["purpose", "metric", "method", "standing", "difference", "low", "high"]]
-    return grid.finish(shown, keys=keys_of_marks(MARKS, drawn), caption=" ".join(sentences))
+    keys = {STANDINGS_IN_WORDS[standing]: key for standing, key in keys_of_marks(MARKS, drawn).items()}
+    return grid.finish(shown, keys=keys, caption=" ".join(sentences))
 
 
 @styled
@@ -232,7 +233,8 @@ def _pipeline_names(view: View, rows: pd.DataFrame) -> list[str]:
     for row in rows.itertuples():
         # A method's own label may be any text, so the step that the verdict added to it is put in words apart.
         n_components = row.method.removeprefix(row.base).removeprefix("+pca[n=").removesuffix("]")
-        name = f"{view.name(row.base)}, {n_components} PCs" if n_components else view.name(row.base)
+        has_components = n_components and _purpose_named(row.purpose).uses_components
+        name = f"{view.name(row.base)}, {n_components} PCs" if has_components else view.name(row.base)
         names.append(name + CURRENT if row.is_current else name)
     return distinct(names, rows["base"].tolist())
 
@@ -246,8 +248,8 @@ def _shade_margin(grid: Grid, axes: Axes, rows: pd.DataFrame) -> None:
     axes.axvspan(-margin, 0, color="0.9", linewidth=0, zorder=0)
     axes.use_sticky_edges = False
     grid.note(
-        f"The grey band{grid.where(axes)} is the margin of {margin:g} below the best: "
-        "a pipeline is equivalent if its bar does not reach left of the band."
+        f"The grey band{grid.where(axes)} is the margin of {points(margin)} below the best: "
+        "a pipeline is as good as the best if its bar does not reach left of the band."
     )
 
 

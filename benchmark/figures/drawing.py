@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
+from vstbench.catalogue.prose import in_words
 from vstbench.figures.appearance import GUIDE, Keys, labels
 from vstbench.figures.grid import Grid
 from vstbench.figures.outliers import UNLIMITED, Limits, limits_of_points, mark_off_scale
 from vstbench.figures.overlap import DASHED, SHIFTED, has_dashes, line_styles, shifts
 from vstbench.figures.selection import View
-from vstbench.figures.wording import in_words, number
+from vstbench.figures.wording import number
 
 #: The most letters of a name in a ranking that fit on one line.
 NAME_WIDTH = 34
@@ -66,11 +68,17 @@ def ranking_height(names: Sequence[str]) -> float:
 
 
 def draw_ranking(
-    grid: Grid, axes: Axes, rows: pd.DataFrame, marks: Mapping[str, tuple[str, bool]], keep: Sequence[float] = ()
+    grid: Grid,
+    axes: Axes,
+    rows: pd.DataFrame,
+    marks: Mapping[str, tuple[str, bool]],
+    keep: Sequence[float] = (),
+    in_points: bool = False,
 ) -> set[str]:
     """A row for each `name`, from the top: its `difference` from `low` to `high`, in its `colour`.
 
     `marks` has the marker of each `mark`, and whether it is filled. Returns those that are on the scale.
+    With `in_points`, the numbers are written as percentage points.
     """
     rows = rows.assign(height=range(len(rows)))
     axes.axvline(0, **GUIDE)
@@ -86,7 +94,9 @@ def draw_ranking(
         size = _size(marker) ** 2
         axes.scatter(points["difference"], points["height"], size, marker=marker, linewidths=0.8, zorder=3, **inside)
     for row in rows[is_off].itertuples():
-        _write_at_edge(axes, row.difference, row.height)
+        _write_at_edge(axes, 100 * row.difference if in_points else row.difference, row.height)
+    if in_points:
+        axes.xaxis.set_major_formatter(PercentFormatter(xmax=1, symbol=None))
     if is_off.any():
         grid.note(f"A triangle at the edge{grid.where(axes)} marks a value off the scale, which is written beside it.")
 

@@ -8,10 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from vstbench.catalogue.prose import in_words
 from vstbench.datasets.base.errors import InputError
 from vstbench.figures.appearance import FONT_SIZE, ONE_COLUMN, TWO_COLUMNS, Keys, handles, labels, legend
 from vstbench.figures.saving import add_caption, with_data
-from vstbench.figures.wording import in_words, letter, wrapped
+from vstbench.figures.wording import letter, wrapped
 
 #: The points between a panel and its title.
 TITLE_PAD = 5

@@ -7,14 +7,16 @@ from functools import cached_property
 
 import pandas as pd
 
+from vstbench.catalogue.prose import lower_first
 from vstbench.datasets.base.errors import InputError, Undefined, unknown
 from vstbench.figures.appearance import Keys, looks
-from vstbench.figures.wording import distinct, lower_first
+from vstbench.figures.wording import distinct
 from vstbench.metrics.pipeline_space import COMPONENTS_SUFFIX
 from vstbench.results.merging import as_results
 from vstbench.results.tables import KEY, Results
 from vstbench.verdict.findings import Findings, Panel
 from vstbench.verdict.repeats import plain_name
+from vstbench.verdict.wording import REPEATS_IN_WORDS
 
 type Run = str | os.PathLike[str] | Results | pd.DataFrame
 #: A report passes its `Findings`, so that they are not worked out again for each figure.
@@ -22,11 +24,6 @@ type ResultsLike = Run | Sequence[Run] | Findings
 
 #: What follows the name of the method that the user runs now.
 CURRENT = " (current)"
-REPLICATES = {
-    "splits": "random splits of the molecules",
-    "subsamples": "subsamples of the cells",
-    "draws": "draws of the simulation",
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ class View:
         """What their intervals are from, as in `5 draws of the simulation`; empty if they have none."""
         intervals = self.panel.intervals
         kinds = intervals.loc[intervals["metric"].isin(list(metrics)), ["repeats", "repeats_are"]].drop_duplicates()
-        return " or ".join(f"{count} {REPLICATES[kind]}" for count, kind in kinds.itertuples(index=False))
+        return " or ".join(f"{count} {REPEATS_IN_WORDS[kind]}" for count, kind in kinds.itertuples(index=False))
 
     def on_usual_components(self, rows: pd.DataFrame) -> list[str]:
         """A sentence, if any of these scores may differ from the verdict's, which picks a number of components."""
@@ -123,7 +120,7 @@ class View:
 def on_draws(detail: pd.DataFrame) -> list[str]:
     """A sentence, if a finer table has several draws of a simulation to be averaged."""
     n_draws = detail["replicate"].nunique()
-    return [f"The values are means of {n_draws} {REPLICATES['draws']}."] if n_draws > 1 else []
+    return [f"The values are means of {n_draws} {REPEATS_IN_WORDS['draws']}."] if n_draws > 1 else []
 
 
 def select(

@@ -1,6 +1,7 @@
 """The figure of a switch between two pipelines."""
 
 import colorsys
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def switch(results: Diff | ResultsLike, dataset: str | None = None) -> Figure:
         _draw_map(by_cluster, cells, side, np.array(colours[side])[cells[f"cluster_{side}"]])
         _number_clusters(by_cluster, cells, side)
         _draw_map(by_depth, cells, side, depths.to_rgba(cells["depth"].to_numpy()))
-    bar = grid.figure.colorbar(depths, ax=grid.axes[2:], label="molecules in the cell", fraction=0.04, pad=0.02)
+    bar = grid.figure.colorbar(depths, ax=grid.axes[2:], label="molecules per cell", fraction=0.04, pad=0.02)
     plain_log(bar.ax, "y")
     caption = (
         f"Each point is one of {len(cells):,} cells on a UMAP map, which puts similar cells close together. Panels a "
@@ -88,7 +89,7 @@ def _cluster_colours(crosstab: pd.DataFrame) -> dict[str, list[Colour]]:
     origins = crosstab.to_numpy().argmax(axis=0)
     new = []
     for cluster, origin in enumerate(origins):
-        siblings = list(np.flatnonzero(origins == origin))
+        siblings = np.flatnonzero(origins == origin).tolist()
         hue, lightness, saturation = colorsys.rgb_to_hls(*old[origin])
         if len(siblings) > 1:
             lightness = np.linspace(0.3, 0.8, len(siblings))[siblings.index(cluster)]
@@ -100,6 +101,7 @@ def _draw_map(axes: Axes, cells: pd.DataFrame, side: str, colours: np.ndarray) -
     size = np.clip(6000 / len(cells), 1, 12)
     axes.scatter(cells[f"x_{side}"], cells[f"y_{side}"], s=size, c=colours, linewidths=0, rasterized=True)
     axes.set(xticks=[], yticks=[])
+    axes.margins(0.07)
 
 
 def _number_clusters(axes: Axes, cells: pd.DataFrame, side: str) -> None:
@@ -113,4 +115,7 @@ def _number_clusters(axes: Axes, cells: pd.DataFrame, side: str) -> None:
         x, y = places[members[np.lexsort([distances, ~is_clear[members]])[0]]]
         is_clear &= (np.abs(places - [x, y]) > room).any(axis=1)
         halo = [withStroke(linewidth=2, foreground="white")]
-        axes.text(x, y, str(cluster), ha="center", va="center", weight="bold", path_effects=halo)
+        is_tiny = (np.abs(places[members] - centre) < room / 2).all(axis=1).mean() > 0.5  # a number would hide it
+        offset = (0, 6 if is_tiny else 0)
+        look: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold", "path_effects": halo}
+        axes.annotate(str(cluster), (x, y), offset, textcoords="offset points", in_layout=False, **look)

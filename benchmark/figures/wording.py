@@ -1,7 +1,7 @@
 """Pieces of the figures' captions and axis labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from string import ascii_lowercase
 from textwrap import fill
 
@@ -13,12 +13,6 @@ def letter(place: int) -> str:
     rounds, rest = divmod(place, len(ascii_lowercase))
     before = letter(rounds - 1) if rounds else ""
     return before + ascii_lowercase[rest]
-
-
-def in_words(items: Iterable[str]) -> str:
-    """As in `a, b and c`."""
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def distinct(names: Sequence[str], specs: Sequence[str]) -> list[str]:
@@ -40,10 +34,3 @@ def number(value: float) -> str:
     """Three significant digits, or a whole number, with the minus sign that the axes have."""
     text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return text.replace("-", "\N{MINUS SIGN}")
-
-
-def lower_first(sentence: str) -> str:
-    """For a sentence that is quoted inside another. An acronym or a name, as in `Spearman's`, keeps its capital."""
-    first = sentence.partition(" ")[0]
-    is_plain_word = first.isalpha() and first.istitle()
-    return sentence[0].lower() + sentence[1:] if is_plain_word else sentence

@@ -97,7 +97,7 @@ def leakage(trial: Trial, components: Count = COMPONENTS, cells: SampleSize = CE
 
 @metric("depth", "lower", bounds=UNIT)
 def injected(trial: Trial, cells: SampleSize = embedding.CELLS) -> Measurement:
-    """With each cell thinned at random to 25-100%, the R² of that log share on the components that are clustered.
+    """With each cell left a random 25-100% of its molecules, how well the components reveal that share, as an R².
 
     Parameters
     ----------
@@ -177,7 +177,9 @@ def false_de(trial: Trial, keep: Fraction = 0.5, fdr: Share = 0.05, cells: Sampl
 
 @metric("depth", "lower", bounds=UNIT)
 def false_de_rank(trial: Trial, keep: Fraction = 0.5, fdr: Share = 0.05, cells: SampleSize = CELLS) -> Measurement:
-    """The same by Wilcoxon's test, which also notices when the values of zeros depend on depth.
+    """With half of the cells thinned to 50%, the share of genes that differ between the halves by Wilcoxon's test.
+
+    That test also notices when the values of zeros depend on depth.
 
     Parameters
     ----------

@@ -35,7 +35,7 @@ CHANGE = "vstbench change"
 
 @metric("planted", "higher", splits=True, bounds=UNIT)
 def rare(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
-    """The share of a planted cell's 15 neighbours that are of its population, over five of rising strength.
+    """The share of a planted rare cell's 15 neighbours that are of its type, over five types of rising strength.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ def rare(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
 
 @metric("planted", "higher", splits=True, bounds=UNIT)
 def genes(trial: Trial, cells: SampleSize = CELLS) -> Measurement:
-    """The share of the genes that were changed in those populations that rank among the 2,000 most variable.
+    """Of the genes that were changed in planted rare cells, the share that ranks among the 2,000 most variable.
 
     Parameters
     ----------
@@ -82,7 +82,7 @@ def markers(trial: Trial, cells: SampleSize = marker_tests.CELLS) -> Measurement
 
 @metric("planted", "lower", bounds=FROM_ZERO)
 def fold_change_error(trial: Trial, cells: SampleSize = marker_tests.CELLS) -> Measurement:
-    """The median error of those genes' log2 fold changes, once each gene's values are put on the scale of its shares.
+    """The median error in the log2 fold changes of planted genes, once the values are put on a common scale.
 
     Shifting or scaling a gene's values changes nothing, so z-scores are judged as what they were made from.
 

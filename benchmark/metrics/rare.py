@@ -40,7 +40,7 @@ def f1(
     components: Count = 50,
     neighbours: Count = 15,
 ) -> Measurement:
-    """The F1 of a rare population, by each cell's 15 nearest neighbours after variable genes and PCA.
+    """How well a vote of 15 neighbours finds a rare population, as an F1 score. Unless one is known, it is planted.
 
     Parameters
     ----------
@@ -75,7 +75,7 @@ def marker_recall(
     genes: OptionalCount = None,
     cells: SampleSize = CELLS,
 ) -> Measurement:
-    """The share of the rare population's true markers among the variable genes.
+    """The share of a rare population's markers that are picked as variable. Unless one is known, it is planted.
 
     Parameters
     ----------

@@ -10,7 +10,9 @@ def what_you_run(findings: Findings) -> str:
         return ""
     label = now["base"].iloc[0]
     own_components = findings.results.provenance.get("reductions", {}).get(label, {}).get("components")
-    name = findings.names.method(label)
-    if own_components and not name.endswith(" PCs"):
-        name += f", with {own_components} principal components (PCs)"
-    return f"This takes it that you now run: {name}. If you run something else, name it with --current."
+    name = findings.names.method_in_sentence(label)
+    if own_components and not name.endswith(" components"):
+        name += f" with {own_components} principal components"
+    if name.endswith(" components"):
+        name += " (PCs)"
+    return f"We take what you run now to be {name}. If it is not, run again with --current."

@@ -25,7 +25,7 @@ from vstbench.running.executors import Helper
 from vstbench.verdict.advice import Topic
 from vstbench.verdict.findings import Findings
 from vstbench.verdict.purposes import CLUSTERING, PURPOSES
-from vstbench.verdict.wording import percent
+from vstbench.verdict.wording import STANDINGS_IN_WORDS, percent
 
 OF_SCORES = (figures.overview, figures.rare_power)
 #: These take most of the time, so by default one data set gets them.
@@ -112,6 +112,7 @@ def _write_page(template: str, folder: Path, **context: Any) -> None:
     environment.globals |= {
         "tables": page_tables,
         "Topic": Topic,
+        "STANDINGS_IN_WORDS": STANDINGS_IN_WORDS,
         "MIN_CELLS": MIN_CELLS,
         "next_figure": count(1).__next__,
     }

@@ -1,5 +1,6 @@
 """Prose for the methods section of a paper: what was run, what was found, and the references."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,28 +8,31 @@ from typing import Any
 import pandas as pd
 
 from vstbench.catalogue.names import Source, source
+from vstbench.catalogue.prose import in_words, lower_first
 from vstbench.datasets.counts.matrix import MIN_CELLS
 from vstbench.metrics.heldout import SEEN_SHARE
-from vstbench.metrics.pipeline_space import COMPONENT_CHOICES, NEIGHBOURS
-from vstbench.results.tables import DERIVED_SETTINGS
+from vstbench.metrics.pipeline_space import COMPONENT_CHOICES, COMPONENTS_SUFFIX, NEIGHBOURS
+from vstbench.results.tables import SETTINGS_USED
+from vstbench.running.switching import RESOLUTION
 from vstbench.verdict.findings import Findings
-from vstbench.verdict.purposes import DECIDING
+from vstbench.verdict.purposes import PURPOSES
 from vstbench.verdict.repeats import plain_name
-from vstbench.verdict.wording import percent
+from vstbench.verdict.wording import REPEATS_IN_WORDS, percent, points
 
-#: Parameters of methods and filters in words. Any other is given under its own name.
+#: How a parameter's value is told. Any other is given under its own name.
 SETTINGS = {
-    "target": "a target total of {}",
-    "theta": "theta of {}",
-    "clip": "clipping at {}",
-    "bw_adjust": "a bandwidth factor of {}",
-    "n_cells": "parameters estimated on at most {} cells",
-    "n_genes": "parameters estimated on at most {} genes",
-    "min_cells": "genes detected in at least {} cells",
-    "min_counts": "at least {} counts",
-    "min_genes": "at least {} detected genes",
-    "max_mito": "a mitochondrial share of at most {}",
-    "mads": "totals within {} median absolute deviations",
+    "target": "Cells were scaled to a total of",
+    "theta": "The inverse overdispersion was",
+    "clip": "Values were clipped at",
+    "bw_adjust": "The bandwidth for smoothing parameters was multiplied by",
+    "n_cells": "The number of cells for estimating parameters was at most",
+    "n_genes": "The number of genes for estimating parameters was at most",
+}
+FILTERS = {
+    "min_counts": "at least {:,.0f} counts",
+    "min_genes": "at least {:,.0f} detected genes",
+    "max_mito": "a mitochondrial share of at most {:g}",
+    "mads": "quality measures within {:g} median absolute deviations",
 }
 #: Values that switch a parameter off.
 UNSET = (None, "inf", float("inf"), "all")
@@ -80,16 +84,17 @@ class _Writer:
     def _record(self) -> Mapping[str, Any]:
         return self.findings.results.provenance
 
-    def _cite(self, sources: list[Source]) -> list[str]:
+    def _cite(self, sources: list[Source]) -> str:
+        """In brackets, after a space; empty if there are none."""
         self.cited.update(sources)
-        return [each.short for each in sources]
+        return f" ({'; '.join(each.short for each in sources)})" if sources else ""
 
     def _data(self) -> Iterator[str]:
         versions = self._record["versions"]
         datasets = [_described(data) for data in self._record["datasets"] if "sha256" in data]
         yield (
-            f"Normalisations were compared with vstbench {versions['vstbench']} (Python {versions['python']}, random "
-            f"seed {self._record['seed']}) on {_series(datasets) or 'no data'}."
+            f"We assessed normalisations with vstbench {versions['vstbench']} (Python {versions['python']}, random "
+            f"seed {self._record['seed']}) on {in_words(datasets) or 'no data'}."
         )
         yield (
             f"These sizes are after the removal of genes detected in fewer than {MIN_CELLS} cells, and then of cells "
@@ -98,91 +103,102 @@ class _Writer:
 
     def _methods(self) -> Iterator[str]:
         described = []
-        for label, settings in self._record["methods"].items():
-            facts = [", ".join([*_in_words(self._as_used(label, settings)), *self._reduction(label)])]
-            facts += self._cite(self.findings.names.sources_of_method(label))
-            details = "; ".join(filter(None, facts))
-            name = self.findings.names.method(label)
-            described.append(f"{name} ({details})" if details else name)
-        yield f"The {'methods were' if len(described) > 1 else 'method was'} {_series(described)}."
+        for label in self._record["methods"]:
+            described.append(self._name(label) + self._cite(self.findings.names.sources_of_method(label)))
+        yield f"We compared {in_words(described)}."
 
-    def _as_used(self, label: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """With the values that its fit worked out, as a range if the data sets differ in them."""
-        used = _flattened(settings)
-        derived = self.findings.results.tables.get(DERIVED_SETTINGS)
-        if derived is not None:
-            for name, values in derived[derived["method"] == label].groupby("parameter")["value"]:
-                used[str(name)] = " to ".join(dict.fromkeys(map(_number, (values.min(), values.max()))))
+        users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for label in self._record["methods"]:
+            for parameter, value in self._settings_used(label).items():
+                users[parameter][value].append(self._name(label))
+        for parameter, by_value in users.items():
+            yield f"{SETTINGS.get(parameter, f'The parameter {parameter} was')} {_for_each(by_value)}."
+
+        by_ranking = defaultdict(list)
+        for label, reduction in self._record.get("reductions", {}).items():
+            ranking = RANKINGS.get(reduction["by"], "a ranking of its own")
+            by_ranking[f"{reduction['genes']:,} by {ranking}"].append(self._name(label))
+        if by_ranking:
+            yield f"The variable genes were the top {_for_each(by_ranking)}."
+
+    def _name(self, label: str) -> str:
+        return self.findings.names.method_in_sentence(label)
+
+    def _settings_used(self, label: str) -> dict[str, str]:
+        """With the numbers that its fit worked out, as a range if the data sets differ in them."""
+        given = _flattened(self._record["methods"][label])
+        used = {name: _number(value) for name, value in given.items() if value not in UNSET}
+        fitted = self.findings.results.tables.get(SETTINGS_USED)
+        if fitted is not None:
+            for name, values in fitted[fitted["method"] == label].groupby("parameter")["value"]:
+                if values.min() not in UNSET:
+                    used[str(name)] = " to ".join(dict.fromkeys(map(_number, (values.min(), values.max()))))
+        if used.get("min_cells") == str(MIN_CELLS):  # which the run's own filter has already said
+            del used["min_cells"]
         return used
-
-    def _reduction(self, label: str) -> list[str]:
-        reduction = self._record.get("reductions", {}).get(label)
-        if reduction is None:
-            return []
-        ranking = RANKINGS.get(reduction["by"], "its own ranking")
-        return [f"up to {reduction['genes']:,} genes chosen by {ranking}"]
 
     def _scoring(self) -> Iterator[str]:
         names = self.findings.names
         scores = self.findings.results.scores.dropna(subset="value")
-        others = []
-        for label, rows in scores.groupby("metric", sort=False):
-            metric = str(label)
-            citations = self._cite(names.sources_of_metric(metric))
-            cited = f" ({'; '.join(citations)})" if citations else ""
-            if metric in PROCEDURES:
-                yield PROCEDURES[metric].format(cells=f"up to {rows['cells_measured'].max():,}") + f"{cited}."
-            elif plain_name(metric) in DECIDING:
-                yield f"{names.metric(metric)}{cited} was defined as follows. {names.about_metric(metric)}"
-            else:
-                others.append(_lower_first(names.metric(metric)) + cited)
-        if scores["parts"].str.contains(" components").any():
-            choices = _series([str(n) for n in COMPONENT_CHOICES])
+        described = set()
+        for purpose in PURPOSES:
+            for judge in purpose.judge, *purpose.by_truth:
+                rows = scores[scores["metric"].map(plain_name) == judge.metric]
+                if len(rows):
+                    described.add(judge.metric)
+                    meaning = judge.meaning.partition(";")[0]
+                    procedure = PROCEDURES.get(judge.metric, f"For {purpose.name}, the score was {meaning}")
+                    cells = f"{rows['cells_measured'].max():,}"
+                    yield f"{procedure.format(cells=cells)}{self._cite(names.sources_of_metric(judge.metric))}."
+        if scores["parts"].fillna("").str.contains(COMPONENTS_SUFFIX).any():
+            choices = in_words(COMPONENT_CHOICES)
             yield f"Each method that did not fix its number of principal components was tried with {choices} of them."
+        others = [plain_name(metric) for metric in scores["metric"].unique() if plain_name(metric) not in described]
         if others:
-            yield f"The diagnostic scores, which decided nothing, were {_series(others)}."
+            topics = [lower_first(names.family(metric.partition(".")[0])) for metric in others]
+            yield f"Further scores, which decided nothing, concerned {in_words(dict.fromkeys(topics))}."
 
     def _intervals(self) -> Iterator[str]:
         intervals = self.findings.comparison.intervals
         for kind, rows in intervals.groupby("repeats_are", sort=False):
-            count = rows["repeats"].max()
+            over = f"{rows['repeats'].max()} {REPEATS_IN_WORDS[str(kind)]}"
             if kind == "subsamples":
-                (citation,) = self._cite([source("nadeau")])
-                cells = rows["cells"].max()
-                over = f"{count} subsamples of up to {cells:,} cells, corrected for their overlap ({citation})"
-            else:
-                over = f"{count} random splits of the molecules" if kind == "splits" else f"{count} simulated draws"
-            families = _series(list(dict.fromkeys(rows["metric"].str.partition(".")[0])))
+                citation = self._cite([source("nadeau")])
+                over += f" (up to {rows['cells'].max():,} in each), corrected for their overlap{citation}"
+            families = in_words(list(dict.fromkeys(rows["metric"].str.partition(".")[0])))
             scope = f"For the {families} scores, 95%" if intervals["repeats_are"].nunique() > 1 else "The 95%"
             yield f"{scope} intervals are Student's t intervals over {over}, and those of differences are paired."
 
     def _outcomes(self) -> Iterator[str]:
-        names = self.findings.names
         verdict = self.findings.comparison.verdict
+        with_components = {purpose.name for purpose in PURPOSES if purpose.uses_components}
         for row in verdict[verdict["standing"] == "recommended"].itertuples():
-            opening = f"For {row.purpose} on {row.dataset},"
-            score = f"{_lower_first(names.metric(row.metric))} of {percent(row.score)}"
+            chosen = self._name(row.method if row.purpose in with_components else row.base)
+            score = f"{lower_first(self.findings.names.metric(row.metric))} of {percent(row.score)}"
+            opening = f"For {row.purpose} on {row.dataset}, the recommendation was"
             if row.is_current:
                 yield (
-                    f"{opening} {names.method(row.method)} was retained ({score}), as no pipeline was shown to exceed "
-                    f"it by more than {100 * row.margin:g} in percentage points."
+                    f"{opening} to keep {chosen} ({score}), as no pipeline was shown to be more than "
+                    f"{points(row.margin)} ahead."
                 )
+            elif pd.isna(row.gain):
+                yield f"{opening} {chosen} ({score})."
             else:
-                yield f"{opening} {names.method(row.method)} was recommended, with {score}{_gain(row, names.method)}."
+                gain, low, high = (f"{100 * value:z.1f}" for value in (row.gain, row.gain_low, row.gain_high))
+                yield (
+                    f"{opening} {chosen} ({score}), a gain of {gain} percentage points (95% interval {low} to {high}) "
+                    f"over {self._name(row.current)} as usually run."
+                )
         for dataset, switch in self.findings.switches.items():
-            (citation,) = self._cite([source("traag")])
             yield (
-                f"On {dataset}, the Leiden clusters ({citation}; resolution 1) of the current and the recommended "
-                f"pipeline agreed at an adjusted Rand index of {switch.ari:.2f}, against {switch.ari_of_seeds:.2f} "
-                "between random seeds of the current one."
+                f"On {dataset}, the Leiden clusters{self._cite([source('traag')])} of the current and the recommended "
+                f"pipeline, at resolution {RESOLUTION:g}, agreed at an adjusted Rand index of {switch.ari:.2f}, "
+                f"against {switch.ari_of_seeds:.2f} between random seeds of the current one."
             )
 
 
-def _gain(row: Any, name_of: Any) -> str:
-    if pd.isna(row.gain):
-        return ""
-    gain, low, high = (f"{100 * value:z.1f}" for value in (row.gain, row.gain_low, row.gain_high))
-    return f", a gain of {gain} percentage points (95% interval {low} to {high}) over {name_of(row.current)}"
+def _for_each(methods_by_value: Mapping[str, list[str]]) -> str:
+    return "; ".join(f"{value} for {in_words(methods)}" for value, methods in methods_by_value.items())
 
 
 def _described(data: Mapping[str, Any]) -> str:
@@ -194,7 +210,8 @@ def _described(data: Mapping[str, Any]) -> str:
     if data.get("layer"):
         details.append(f"the layer {data['layer']}")
     if data.get("filters"):
-        details.append(f"cells with {_series(_in_words(data['filters']))}")
+        limits = [FILTERS[name].format(value) for name, value in data["filters"].items() if name in FILTERS]
+        details.append(f"cells with {in_words(limits)}")
     if data.get("meta_cells"):
         details.append(f"summed into meta cells, in which a gene needed {MIN_CELLS} molecules")
     for key, role in ("samples", "samples"), ("truth", "true labels"):
@@ -205,28 +222,14 @@ def _described(data: Mapping[str, Any]) -> str:
 
 def _flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """With those of the methods that it is made of."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= _flattened(value) if isinstance(value, dict) else {name: value}
     return flat
 
 
-def _in_words(settings: Mapping[str, Any]) -> list[str]:
-    phrases = []
-    for name, value in settings.items():
-        if value not in UNSET:
-            shown = _number(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
-            phrases.append(SETTINGS[name].format(shown) if name in SETTINGS else f"{name} = {shown}")
-    return phrases
-
-
-def _number(value: float) -> str:
+def _number(value: object) -> str:
+    """Anything but a number is given as it is."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def _series(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def _lower_first(name: str) -> str:
-    return name[:1].lower() + name[1:]

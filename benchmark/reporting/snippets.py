@@ -126,7 +126,7 @@ def _command(data: DataSet, pipeline: str, groups: str | None) -> str | None:
 def _python(data: DataSet, pipeline: str, groups: str | None) -> str:
     """`pipeline` is an expression."""
     if groups is None:
-        last = f"adata = vb.transform(adata, {pipeline})  # go on with sc.pp.neighbors(adata)"
+        last = f"adata = vb.transform(adata, {pipeline})"
     else:
         last = f"markers = vb.markers(adata, {pipeline}, groups={groups!r})"
     return "\n".join(["import vstbench as vb", "", *data.python, last])
@@ -135,9 +135,9 @@ def _python(data: DataSet, pipeline: str, groups: str | None) -> str:
 def _composed(method: str, pipeline: str) -> str:
     """For a function or an object, which has no spec. Its label is likely to be its name in the user's code."""
     name, plus, per_sample = method.partition("+per_sample")
-    steps = specs.split(plus + per_sample + pipeline.removeprefix(method), "+")
+    steps = (plus + per_sample + pipeline.removeprefix(method)).removeprefix("+")
     variable = name if name.isidentifier() and not keyword.iskeyword(name) else "your_method"
-    return _call("vb.compose", variable, *map(repr, steps))
+    return _call("vb.compose", variable, repr(steps)) if steps else variable
 
 
 def _call(function: str, *expressions: str, **keywords: object) -> str:

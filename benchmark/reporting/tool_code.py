@@ -6,85 +6,93 @@ from vstbench.datasets.counts.matrix import MIN_CELLS
 
 
 class Steps(NamedTuple):
-    """One tool's lines for one method."""
+    """One tool's lines for one method, each from raw counts."""
 
-    #: From counts to the values on which markers are tested.
-    normalise: tuple[str, ...]
-    #: From those to what the components are taken of.
-    choose_genes: tuple[str, ...]
-    #: Whether the tool's own test of markers, with its fold changes, suits those values.
-    has_markers: bool = True
+    to_components: tuple[str, ...]
+    #: To the values on which markers are tested; None if the tool's test, with its fold changes, does not suit them.
+    to_markers: tuple[str, ...] | None
 
 
 def _scanpy_logs(target: str) -> tuple[str, ...]:
     return f"sc.pp.normalize_total(adata{target})", "sc.pp.log1p(adata)"
 
 
-_KEEP_COUNTS = 'adata.layers["counts"] = adata.X.copy()'
-_BY_VST = 'sc.pp.highly_variable_genes(adata, n_top_genes=2000, flavor="seurat_v3", layer="counts")'
-_AT_10K = (_KEEP_COUNTS, *_scanpy_logs(", target_sum=1e4"))
-_KEEP_LOGS = "adata.raw = adata  # the log values, for markers and plots"
+_BY_VST = 'sc.pp.highly_variable_genes(adata, n_top_genes=2000, flavor="seurat_v3")'
+_AT_MEDIAN = _scanpy_logs("")
+_AT_MEAN = _scanpy_logs(", target_sum=adata.X.sum() / adata.n_obs")
+_AT_10K = _scanpy_logs(", target_sum=1e4")
+_KEEP_LOGS = 'adata.layers["logs"] = adata.X.copy()  # for markers and plots'
 
 SCANPY = {
-    "scanpy": Steps(_scanpy_logs(""), ("sc.pp.highly_variable_genes(adata, n_top_genes=2000)",)),
-    "log1p": Steps((_KEEP_COUNTS, *_scanpy_logs(", target_sum=adata.X.sum() / adata.n_obs")), (_BY_VST,)),
-    "log1p_cp10k": Steps(_AT_10K, (_BY_VST,)),
-    "standardised": Steps(_AT_10K, (_BY_VST, _KEEP_LOGS, "sc.pp.scale(adata)")),
-    "seurat": Steps(_AT_10K, (_BY_VST, _KEEP_LOGS, "sc.pp.scale(adata, max_value=10)")),
+    "scanpy": Steps((*_AT_MEDIAN, "sc.pp.highly_variable_genes(adata, n_top_genes=2000)"), _AT_MEDIAN),
+    "log1p": Steps((_BY_VST, *_AT_MEAN), _AT_MEAN),
+    "log1p_cp10k": Steps((_BY_VST, *_AT_10K), _AT_10K),
+    "standardised": Steps((_BY_VST, *_AT_10K, _KEEP_LOGS, "sc.pp.scale(adata)"), _AT_10K),
+    "seurat": Steps((_BY_VST, *_AT_10K, _KEEP_LOGS, "sc.pp.scale(adata, max_value=10)"), _AT_10K),
     "pearson": Steps(
-        (_KEEP_COUNTS,),
         (
             "sc.experimental.pp.highly_variable_genes(adata, n_top_genes=2000)",
-            "sc.experimental.pp.normalize_pearson_residuals(adata)  # X becomes dense",
+            "sc.experimental.pp.normalize_pearson_residuals(adata)  # X is now dense, and not for markers",
         ),
-        has_markers=False,
+        None,
     ),
 }
 
-_VARIABLE_FEATURES = "cells <- FindVariableFeatures(cells, nfeatures = 2000)"
-_NORMALISED = ("cells <- NormalizeData(cells)",)
-_UNSCALED = (_VARIABLE_FEATURES, "cells <- ScaleData(cells, do.scale = FALSE, scale.max = Inf)")
+_LOGS = "cells <- NormalizeData(cells)"
+_LOGS_AT_MEAN = "cells <- NormalizeData(cells, scale.factor = mean(cells$nCount_RNA))"
+_FEATURES = "cells <- FindVariableFeatures(cells, nfeatures = 2000)"
+_CENTRED = "cells <- ScaleData(cells, do.scale = FALSE, scale.max = Inf)"
+_SCT = "cells <- SCTransform(cells)"
 
 SEURAT = {
-    "log1p": Steps(("cells <- NormalizeData(cells, scale.factor = mean(cells$nCount_RNA))",), _UNSCALED),
-    "log1p_cp10k": Steps(_NORMALISED, _UNSCALED),
-    "standardised": Steps(_NORMALISED, (_VARIABLE_FEATURES, "cells <- ScaleData(cells, scale.max = Inf)")),
-    "seurat": Steps(_NORMALISED, (_VARIABLE_FEATURES, "cells <- ScaleData(cells)")),
-    "seurat_sct": Steps(("cells <- SCTransform(cells)",), ()),
+    "log1p": Steps((_LOGS_AT_MEAN, _FEATURES, _CENTRED), (_LOGS_AT_MEAN,)),
+    "log1p_cp10k": Steps((_LOGS, _FEATURES, _CENTRED), (_LOGS,)),
+    "standardised": Steps((_LOGS, _FEATURES, "cells <- ScaleData(cells, scale.max = Inf)"), (_LOGS,)),
+    "seurat": Steps((_LOGS, _FEATURES, "cells <- ScaleData(cells)"), (_LOGS,)),
+    "seurat_sct": Steps((_SCT,), (_SCT,)),
     "sctransform_v2": Steps(
         (
             "limit <- sqrt(ncol(cells))",
             "cells <- SCTransform(cells, ncells = 2000, variable.features.n = 2000, clip.range = c(-limit, limit))",
         ),
-        (),
-        has_markers=False,
+        None,
     ),
 }
 
 
 def scanpy_code(method: str, components: int, groups: str | None) -> str | None:
     """Up to the components or, with the column of `groups`, the markers."""
-    steps = SCANPY.get(method)
-    if steps is None or (groups is not None and not steps.has_markers):
-        return None
-    lines = ["import scanpy as sc", "", "# adata.X holds your raw counts."]
-    lines += [f"sc.pp.filter_genes(adata, min_cells={MIN_CELLS})", *steps.normalise]
+    start = [
+        "import scanpy as sc\n",
+        "# adata.X holds the raw counts of the cells that you keep.",
+        f"sc.pp.filter_genes(adata, min_cells={MIN_CELLS})",
+        'adata.layers["counts"] = adata.X.copy()',
+    ]
     if groups is None:
-        lines += [*steps.choose_genes, f"sc.pp.pca(adata, n_comps={components})"]
+        end = [f"sc.pp.pca(adata, n_comps={components})"]
     else:
-        lines.append(f'sc.tl.rank_genes_groups(adata, {groups!r}, method="t-test", use_raw=False)')
-    return "\n".join(lines)
+        end = [
+            "adata.raw = None  # or the test would use it",
+            f'sc.tl.rank_genes_groups(adata, {groups!r}, method="t-test")',
+        ]
+    return _code(start, SCANPY.get(method), end, is_for_markers=groups is not None)
 
 
 def seurat_code(method: str, components: int, is_for_markers: bool) -> str | None:
-    steps = SEURAT.get(method)
-    if steps is None or (is_for_markers and not steps.has_markers):
-        return None
-    lines = ["library(Seurat)", "", "# counts holds your raw counts, with the genes in rows."]
-    lines += [f"cells <- CreateSeuratObject(counts, min.cells = {MIN_CELLS})", *steps.normalise]
+    start = [
+        "library(Seurat)\n",
+        "# counts holds the raw counts of the cells that you keep, with the genes in rows.",
+        f"cells <- CreateSeuratObject(counts, min.cells = {MIN_CELLS})",
+    ]
     if is_for_markers:
-        lines += ["Idents(cells) <- clusters  # one for each cell", 'markers <- FindAllMarkers(cells, test.use = "t")']
+        end = ["Idents(cells) <- clusters  # one for each cell", 'markers <- FindAllMarkers(cells, test.use = "t")']
     else:
-        lines += [*steps.choose_genes, f"cells <- RunPCA(cells, npcs = {components})"]
-        lines.append(f"cells <- FindNeighbors(cells, dims = 1:{components})")
-    return "\n".join(lines)
+        end = [f"cells <- RunPCA(cells, npcs = {components})", f"cells <- FindNeighbors(cells, dims = 1:{components})"]
+    return _code(start, SEURAT.get(method), end, is_for_markers)
+
+
+def _code(start: list[str], steps: Steps | None, end: list[str], is_for_markers: bool) -> str | None:
+    if steps is None:
+        return None
+    middle = steps.to_markers if is_for_markers else steps.to_components
+    return None if middle is None else "\n".join([*start, *middle, *end])

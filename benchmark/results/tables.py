@@ -32,8 +32,8 @@ MAIN_TABLES = ("scores.parquet", "claims.parquet", "validation.parquet", "diff.p
 #: Those that are worked out from the scores.
 VERDICT_TABLES = ("verdict", "intervals", "differences")
 RESERVED_TABLES = ("scores", "claims", "validation", "diff", *VERDICT_TABLES)
-#: The table of the values that methods worked out for their parameters.
-DERIVED_SETTINGS = "derived_settings"
+#: The table of the numbers that the methods' parameters came to.
+SETTINGS_USED = "settings_used"
 #: The tables of a switch between two pipelines have names that start so, and these columns first.
 DIFF_PREFIX = "diff_"
 DIFF_KEY = ["dataset", "before", "after"]

@@ -11,10 +11,13 @@ import pyarrow as pa
 from vstbench.catalogue.choices import MetricChoice
 from vstbench.catalogue.recipes import Recipe
 from vstbench.datasets.base.errors import InputError, Undefined, one_line
-from vstbench.methods.base import Method
+from vstbench.methods.base import SEEDS, Method
 from vstbench.metrics.base import Trial
-from vstbench.results.tables import DERIVED_SETTINGS, DIFF_PREFIX, RESERVED_TABLES, SPLIT, Outcome, Row
+from vstbench.results.tables import DIFF_PREFIX, RESERVED_TABLES, SETTINGS_USED, SPLIT, Outcome, Row
 from vstbench.running.replicates import Source
+
+#: Parameters of other methods, which a tool's pipeline sets and does not offer.
+FIXED_BY_PIPELINES = ("target", "clip")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Task:
             reason = _why_unfitted(trial)
             if reason is not None:
                 return Outcome([size | self._row(choice, "undefined", message=reason) for choice in self.metrics], [])
-        return Outcome(rows, tables + self._derived_settings(trial))
+        return Outcome(rows, tables + self._settings_used(trial))
 
     def failed(self, message: str) -> Outcome:
         return Outcome([self._row(choice, "failed", message=message) for choice in self.metrics], [])
@@ -104,12 +107,12 @@ class Task:
         row = self._row(choice, "ok", value=result.value, cells_measured=result.cells, resolution=resolution, **details)
         return row, tables
 
-    def _derived_settings(self, trial: Trial) -> list[tuple[str, pd.DataFrame]]:
+    def _settings_used(self, trial: Trial) -> list[tuple[str, pd.DataFrame]]:
         """As a finer table, if some metric has had the method fitted to the whole data set."""
         if self.replicate or self.sample is not None or not trial.is_fitted:
             return []
-        table = pd.DataFrame(_derived_numbers(trial.z.model).items(), columns=["parameter", "value"])
-        return [(DERIVED_SETTINGS, self._with_key(DERIVED_SETTINGS, table, self.metrics[0]))] if len(table) else []
+        table = pd.DataFrame(_numbers_used(trial.z.model).items(), columns=["parameter", "value"])
+        return [(SETTINGS_USED, self._with_key(SETTINGS_USED, table, self.metrics[0]))] if len(table) else []
 
     def _key(self, choice: MetricChoice) -> Row:
         """The columns with which every table starts."""
@@ -140,15 +143,15 @@ def _as_json(scores: dict[str, Any]) -> str | None:
     return json.dumps(scores, default=float, allow_nan=False) if scores else None
 
 
-def _derived_numbers(model: object) -> dict[str, float]:
-    """A parameter that is None or a word is worked out in the fit, which holds it under its name and an underscore."""
+def _numbers_used(model: object) -> dict[str, float]:
+    """A fit holds a parameter that it has worked out under the parameter's name and an underscore."""
     if not isinstance(model, Method):
         return {}
-    numbers = _derived_numbers(getattr(model, "base_", None))
-    for name, given in model.get_params(deep=False).items():
-        used = getattr(model, f"{name}_", None)
-        if isinstance(given, str | None) and isinstance(used, float):
-            numbers[name] = used
+    numbers = _numbers_used(getattr(model, "base_", None))
+    for name in (*model.get_params(deep=False), *FIXED_BY_PIPELINES):
+        used = getattr(model, f"{name}_", getattr(model, name, None))
+        if isinstance(used, float | int) and not isinstance(used, bool) and name not in SEEDS:
+            numbers[name] = float(used)
     return numbers
 
 

@@ -44,6 +44,9 @@ class Purpose(NamedTuple):
     #: Whether its score depends on the number of components.
     uses_components: bool = True
 
+    def judge_named(self, metric: str) -> Judge:
+        return next(judge for judge in (self.judge, *self.by_truth) if judge.metric == metric)
+
 
 LEAKED_DEPTH = Cost("leakage of depth", "lets more sequencing depth into its components")
 MISSED_RARE = Cost("purity of planted rare cells", "keeps planted rare cells less apart", is_lower_better=False)
@@ -70,12 +73,17 @@ CHOOSING_GENES = Purpose(
     name="choosing genes",
     judge=Judge(
         "planted.genes",
-        "the share of the planted genes that are picked as variable; vstbench planted changes in a few of your cells",
+        "the share of the genes with planted changes that are picked as variable; a change is planted by "
+        "altering a gene's counts in a few cells",
         margin=0.02,
         predicts_truth=False,
     ),
     by_truth=(
-        Judge("known.genes", "how well neighbours agree in your truth, when only the genes differ", margin=0.01),
+        Judge(
+            "known.genes",
+            "how well neighbours agree in their true labels or proteins, when only the genes differ",
+            margin=0.01,
+        ),
     ),
     costs={},
     if_alike="every pipeline uses the same genes, as on a panel of under 2,000, where there is nothing to choose",
@@ -85,8 +93,8 @@ RARE_TYPES = Purpose(
     name="finding rare types",
     judge=Judge(
         "planted.rare",
-        "the share of a cell's nearest neighbours that are of its type, for rare types that vstbench planted among "
-        "your cells",
+        "the share of a planted rare cell's nearest neighbours that are of its type; a rare type is planted by "
+        "altering some genes' counts in a few cells",
         margin=0.02,
         predicts_truth=False,
     ),
@@ -114,10 +122,10 @@ MARKERS = Purpose(
             "error in log2 fold changes", "misjudges planted log2 fold changes by more", form="{:z.2f}"
         ),
         "depth.false_de": Cost(
-            "false markers by a t-test", "calls more genes markers between cells that differ only in depth"
+            "false markers by a t-test", "lets the t-test call more genes markers where only depth differs"
         ),
         "depth.false_de_rank": Cost(
-            "false markers by a rank test", "gives more false markers under Wilcoxon's test, so use the t-test"
+            "false markers by a rank test", "lets Wilcoxon's test call more genes markers where only depth differs"
         ),
     },
     uses_components=False,

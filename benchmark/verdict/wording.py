@@ -12,10 +12,18 @@ from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.candidates import Candidate, every_candidate
 from vstbench.verdict.purposes import Cost
 from vstbench.verdict.repeats import FAILED, Interval, Repeats
-from vstbench.verdict.standings import EQUIVALENT, UNRESOLVED, Contest, costs_of
+from vstbench.verdict.standings import BEHIND, EQUIVALENT, MEASURED, RECOMMENDED, UNRESOLVED, Contest, costs_of
 from vstbench.verdict.track_record import track_record
 
 MOST_NAMED = 3
+STANDINGS_IN_WORDS = {
+    RECOMMENDED: "recommended",
+    EQUIVALENT: "as good as the best",
+    UNRESOLVED: "too close to call",
+    BEHIND: "behind",
+    MEASURED: "measured",
+    FAILED: "failed",
+}
 PER_SAMPLE = f"+{PerSample.step}"
 
 
@@ -91,7 +99,7 @@ class Wording:
     def _certainty(self, chosen: Candidate) -> str:
         contest = self.contest
         repeats = contest.parts[0]
-        source = f"Over {len(repeats.values)} {_REPEATS_IN_WORDS[repeats.kind]}"
+        source = f"Over {len(repeats.values)} {REPEATS_IN_WORDS[repeats.kind]}"
         gain = contest.gain(chosen)
         if gain is None:
             score = contest.score(chosen)
@@ -99,11 +107,11 @@ class Wording:
         elif chosen is contest.as_run_now:
             is_sure = contest.loss(chosen).high <= contest.margin
             verb = "is" if is_sure else "is shown to be"
-            found = f"{source}, no pipeline {verb} more than {_points(contest.margin)} ahead (95% interval)."
+            found = f"{source}, no pipeline {verb} more than {points(contest.margin)} ahead (95% interval)."
         else:
             found = f"{source}, the gain lies {_between(gain)} (95% interval)."
             if gain.low <= contest.margin:
-                found += f" Under {_points(contest.margin)} is too little to matter."
+                found += f" Under {points(contest.margin)} is too little to matter."
         return f"{found} {_REACH[repeats.kind].format(cells=_cells_scored(repeats))}"
 
     def _cost(self, chosen: Candidate) -> str:
@@ -116,8 +124,8 @@ class Wording:
         worse = self._worse(chosen, now)
         if worse:
             return f"It {_joined(worse)}."
-        values = [f"{cost.name} is {self._both(cost, chosen, now)} now" for cost in compared]
-        return f"No cost was found: {_joined(values)}."
+        values = [f"{cost.name} would be {self._both(cost, chosen, now)} now" for cost in compared]
+        return f"None was found: {_joined(values)}."
 
     def _record(self) -> str:
         contest = self.contest
@@ -128,7 +136,7 @@ class Wording:
     def _rivals(self) -> str:
         sentences = []
         headings = {
-            EQUIVALENT: f"As good, to within {_points(self.contest.margin)}",
+            EQUIVALENT: f"As good, to within {points(self.contest.margin)}",
             UNRESOLVED: "Too close to call",
         }
         for standing, heading in headings.items():
@@ -170,7 +178,7 @@ class Wording:
 
     def _refusal(self) -> str:
         if self.contest.has_choice:
-            return "No recommendation: without true labels, no score has predicted this well enough."
+            return "No recommendation: without true labels, we have no reliable way to judge this."
         return f"No recommendation: {self._obstacle()}."
 
     def _obstacle(self) -> str:
@@ -217,7 +225,7 @@ class Wording:
         lost = best.scores.mean() - candidate.scores.mean()
         if lost <= self.contest.margin:
             return []
-        return [f"would score {_points(lost)} more with {best.components} PCs"]
+        return [f"would score {points(lost)} more with {best.components} PCs"]
 
     def _worse(self, candidate: Candidate, other: Candidate) -> list[str]:
         """The costs in which the candidate is notably worse than the other, as phrases."""
@@ -241,7 +249,7 @@ class Wording:
         return "; ".join(f"{', '.join(methods)} ({reason})" for reason, methods in by_reason.items())
 
 
-_REPEATS_IN_WORDS = {
+REPEATS_IN_WORDS = {
     "draws": "draws of the simulation",
     "splits": "random splits of the molecules",
     "subsamples": "subsamples of the cells",
@@ -275,13 +283,13 @@ def percent(score: float) -> str:
     return f"{score:z.1%}"
 
 
-def _points(difference: float) -> str:
+def points(difference: float) -> str:
     number = f"{100 * difference:z.1f}".removesuffix(".0")
     return f"{number} {'point' if number == '1' else 'points'}"
 
 
 def _between(interval: Interval) -> str:
-    return f"between {100 * interval.low:z.1f} and {100 * interval.high:z.1f} points"
+    return f"between {100 * interval.low:z.1f} and {100 * interval.high:z.1f} percentage points"
 
 
 def _cells_scored(repeats: Repeats) -> str:

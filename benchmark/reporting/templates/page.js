@@ -37,6 +37,7 @@ for (const button of document.querySelectorAll("th button")) button.onclick = ()
 for (const button of document.querySelectorAll("button.copy")) button.onclick = () => copy(button);
 for (const link of document.querySelectorAll("a[href^='#']")) link.onclick = goTo;
 for (const link of document.querySelectorAll("a.png")) link.href = link.closest("figure").querySelector("img").src;
+for (const image of document.querySelectorAll(".wide img")) image.onclick = () => image.classList.toggle("enlarged");
 
 let folded = [];
 onbeforeprint = () => {

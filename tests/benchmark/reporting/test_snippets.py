@@ -40,7 +40,7 @@ def executed(code, **names):
         (["a.h5ad", "b.h5ad", "--merge"], "pearson+per_sample"),
         (["a.h5ad", "--sample", "donor", "--mads", "1.5"], "pearson"),
         (["a.h5ad", "--meta-cells", "many", "--sample", "type"], "pearson"),
-        (["cell_types[cells=150,genes=400]", "--labels", "cell_type"], "pearson"),
+        (["cell_types[cells=150,genes=600]", "--labels", "cell_type"], "pearson"),
     ],
 )
 def test_the_command_and_the_python_get_the_cells_of_the_run(command, no_workers, adata, arguments, method):
@@ -52,7 +52,8 @@ def test_the_command_and_the_python_get_the_cells_of_the_run(command, no_workers
     for name in "it's $HOME; a", "a", "b":
         adata.write_h5ad(f"{name}.h5ad")
     options = "--methods", "pearson", "--metrics", "depth.cell_sum_r2", "--out", "run"
-    assert command("run", *arguments, *options)[0] == 0
+    status, _, err = command("run", *arguments, *options)
+    assert status == 0, err
     provenance = vb.Results.read("run").provenance
 
     codes = offered(provenance, method)
