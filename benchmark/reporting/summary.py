@@ -19,6 +19,7 @@ from vstbench.verdict.purposes import CLUSTERING
 WIDTH = 100
 #: With the notices before it and the last line, that is under 40.
 MOST_LINES = 34
+NO_ADVICE = "There is no recommendation: that needs the metrics of heldout, which these results lack."
 #: Ever less of each piece of advice, until all of them fit.
 TOPICS_TO_TRY = (
     (Topic.GAIN, Topic.CERTAINTY, Topic.COST, Topic.RECORD, Topic.SAMPLES, Topic.TRUTH),
@@ -30,11 +31,10 @@ TOPICS_TO_TRY = (
 
 def print_summary(findings: Findings, with_tables: bool = False) -> None:
     """The advice comes last, since it is what stays on the screen."""
-    has_any_verdict = any(findings.comparison.verdict["method"].notna())
-    if with_tables or (not has_any_verdict and _scores_fit(findings)):
+    has_advice = any(advice.was_scored for advice in findings.advice)
+    if with_tables or not has_advice:  # the scores are then all that was asked for
         print_scores(findings)
-    for line in summary_lines(findings):
-        click.echo(line)
+    click.echo("\n".join(summary_lines(findings) if has_advice else [NO_ADVICE]))
     for failure in findings.reasons("failed").itertuples():
         where = f"{', '.join(failure.methods)} on {failure.dataset} ({listing(failure.metric, 2)})"
         click.echo(f"{click.style('Failed:', 'red')} {where}: {failure.message}", sys.stderr)
@@ -48,16 +48,10 @@ def summary_lines(findings: Findings) -> list[str]:
     return [*lines[: MOST_LINES - 1], "The report has the rest."]
 
 
-def _scores_fit(findings: Findings) -> bool:
-    """Where there is no verdict, they are all that a run has to show."""
-    n_lines = sum(panel.brief_table["row"].nunique() + 5 for panels in findings.panels.values() for panel in panels)
-    n_methods = findings.results.scores["method"].nunique()
-    return n_methods <= 6 and n_lines + len(summary_lines(findings)) <= MOST_LINES
-
-
 def _lines(findings: Findings, topics: Collection[Topic]) -> Iterator[str]:
     yield from _wrapped(what_you_run(findings))
-    for dataset, advice in groupby(findings.advice, attrgetter("dataset")):
+    scored = [advice for advice in findings.advice if advice.was_scored]
+    for dataset, advice in groupby(scored, attrgetter("dataset")):
         if len(findings.datasets) > 1:
             yield from (click.style(line, underline=True) for line in _wrapped(dataset))
         # Purposes that get the very same refusal share a line.

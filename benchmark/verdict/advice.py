@@ -32,9 +32,11 @@ class Advice:
     method: str | None = None
     #: Whether that is anything but what the user runs now.
     is_change: bool = False
+    #: Whether the run had the metric that judges this purpose.
+    was_scored: bool = True
     #: The two scores alone, where there is a gain.
     in_numbers: str = ""
-    #: For each other pipeline, by its spec: where it falls short of the one that leads.
+    #: For each other pipeline, by its spec: where it falls short of the one that leads. Empty if there is no choice.
     shortfalls: dict[str, str] = field(default_factory=dict)
     #: The methods without a score, with the reasons.
     left_out: str = ""

@@ -48,6 +48,7 @@ class Wording:
             pipeline=None if chosen is None else chosen.spec,
             method=None if chosen is None else chosen.method,
             is_change=chosen is not None and chosen is not contest.as_run_now,
+            was_scored=bool(contest.parts),
             in_numbers="" if chosen is None else self._in_numbers(chosen),
             shortfalls=self._shortfalls(),
             left_out=self._left_out(),
@@ -69,7 +70,7 @@ class Wording:
         if self.contest.standing(now) == UNRESOLVED:
             return f"You may gain a little by switching to {self._name(chosen)}."
         if chosen.method == now.method and now.components is not None:
-            method = self.names.method(chosen.method)
+            method = self.names.method_in_sentence(chosen.method)
             return f"Keep {method}, but use {chosen.components} PCs in place of {now.components}."
         return f"Switch to {self._name(chosen)}."
 
@@ -165,7 +166,8 @@ class Wording:
             outcome = "It does not matter whether the samples are fitted together"
         else:
             outcome = "Whether to fit the samples together is too close to call"
-        return f"{outcome}: for {self.names.method(pooled.method)}, the lead of one joint fit lies {_between(lead)}."
+        name = self.names.method_in_sentence(pooled.method)
+        return f"{outcome}: for {name}, the lead of one joint fit lies {_between(lead)}."
 
     def _agreement(self) -> str:
         dissenting = self.contest.dissenting_samples
@@ -191,7 +193,7 @@ class Wording:
         if not contest.candidates:
             return "intervals need more replicates; a run has enough unless their number is given"
         if len({candidate.method for candidate in contest.candidates}) < 2:
-            return f"only {self.names.method(contest.candidates[0].method)} has a score"
+            return f"only {self.names.method_in_sentence(contest.candidates[0].method)} has a score"
         return contest.purpose.if_alike
 
     def _of_measurements(self) -> dict[Topic, str]:

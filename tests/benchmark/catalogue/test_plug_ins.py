@@ -114,7 +114,7 @@ def test_a_broken_plug_in_does_not_stop_the_others(command, package):
 
 def test_installed_plug_ins_are_listed_and_never_replace_a_built_in_name(command, package, counts):
     status, out, _ = command("list")
-    assert (status, "methods: A root." in out, "bad cannot be loaded" in out) == (0, True, True)
+    assert (status, "An installed plug-in. A root." in out, "bad cannot be loaded" in out) == (0, True, True)
     assert vb.normalize(counts, "log1p").model.spec == "log1p"
 
 

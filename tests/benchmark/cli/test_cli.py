@@ -20,7 +20,7 @@ def file(tmp_path, counts):
 
 
 def test_run_with_the_defaults(command, file):
-    status, out, _ = command("run", file, "--labels", "cell_type", "--jobs", 1, "--replicates", 1)
+    status, out, _ = command("run", file, "--labels", "cell_type", "--jobs", 1, "--replicates", 1, "--tables")
     scores = pd.read_parquet("results/latest/scores.parquet")
     assert status == 0
     assert set(scores["dataset"]) == {"donor.1"}
@@ -36,8 +36,8 @@ def test_run_with_the_defaults(command, file):
 
 def test_a_default_run_has_the_replicates_for_a_verdict(command, file, no_workers):
     status, out, _ = command("run", file, "--methods", "raw,pearson", "--jobs", 1)
-    assert (status, "from 5 random splits" in out) == (0, True)
-    assert "choosing genes" in out and "more replicates" not in out
+    assert (status, "Over 5 random splits" in out) == (0, True)
+    assert "Choosing genes" in out and len(out.splitlines()) < 40 and "more replicates" not in out
     verdict = pd.read_parquet("results/latest/verdict.parquet")
     assert verdict["purpose"].nunique() == 4
     assert verdict.query("purpose == 'clustering'")["standing"].tolist().count("recommended") == 1

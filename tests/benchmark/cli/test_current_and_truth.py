@@ -77,7 +77,7 @@ def test_the_truth_decides(run, truth, deciding, other):
     assert statuses == {"heldout.neighbours": {"ok"}, deciding: {"ok"}, other: {"undefined"}}
     assert set(verdict["metric"]) == {deciding}
     assert vb.Results.read("out").provenance["datasets"][0]["truth"] == truth
-    assert f"truth: {truth}" in Path("out/report.html").read_text()
+    assert f"Truth: {truth}" in Path("out/report.html").read_text()
 
 
 def test_labels_decide_nothing(run):

@@ -135,7 +135,7 @@ for status, words in [
     except SystemExit as ended:
         assert ended.code == status, words
 """
-NO_FIGURES = "import vstbench.reporting.page as page; page.images = lambda *_: ()"
+NO_FIGURES = "from vstbench.reporting.images import Gallery; Gallery.add = lambda *_, **__: []"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii", ""])
@@ -152,9 +152,9 @@ def test_commands_work_where_nothing_is_utf_8(tmp_path, adata, encoding):
     done = python("-X", "warn_default_encoding", "-c", script, folder=tmp_path, **locale)
     out = done.stdout.decode(encoding or "ascii")
     assert out.count("Usage:") == len(cli.commands)
-    assert "^ higher is better, v lower is better" in out
+    assert "^ higher is better; v lower is better" in out
     assert "depth.gene_correlation_within_labels v" in out
-    assert "↓" in (tmp_path / "run/report.html").read_text("utf-8")
+    assert "β cells" in (tmp_path / "run/report.html").read_text("utf-8")
     assert "naïve" in set(vb.Results.read(tmp_path / "run").tables["depth_by_label"]["label"])
 
 

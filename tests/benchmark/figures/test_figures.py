@@ -25,6 +25,7 @@ from vstbench.verdict.findings import Findings
 
 NASTY = "=1+1/../<script>alert(1)</script>$\\bad{$"
 DRAWN = [getattr(figures, name) for name in figures.__all__ if hasattr(getattr(figures, name), "__wrapped__")]
+DRAWN.remove(figures.switch)  # which is not of methods, and has a test of its own
 RASTERISED = {"mean_variance", "within_cell", "parameters", "embedding_by_depth", "embedding_by_label"}
 METRICS = [
     *("known.purity", "heldout", "planted.genes", "depth.injected", "depth.leakage", "depth.gene_correlation"),
@@ -107,6 +108,18 @@ def assert_legible(figure):
     assert [text for text in texts if not all(figure.bbox.contains(*corner) for corner in boxes[text].corners())] == []
     upright = [text for text in texts if text.get_rotation() % 90 == 0]  # a slanted text's box is mostly empty
     assert [pair for pair in combinations(upright, 2) if boxes[pair[0]].overlaps(boxes[pair[1]])] == []
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_switch_shows_each_cell_and_numbers_each_cluster():
+    cells = vb.simulate("cell_types", cells=400, genes=600, types=12, markers=10, fold=8)
+    diff = vb.diff(cells, "pearson+pca[n=20]", "log1p+pca[n=5]", names={"log1p+pca[n=5]": 3 * NASTY})
+    figure = figures.switch(diff)
+    assert_legible(figure)
+    for axes, side in zip(figure.axes, ["before", "after"] * 2, strict=False):
+        np.testing.assert_array_equal(axes.collections[0].get_offsets(), diff.cells[[f"x_{side}", f"y_{side}"]])
+    assert words(figure.axes[0].texts) == [*map(str, diff.crosstab.index), "a"]
+    assert "400 cells" in figures.caption(figure)
 
 
 @pytest.fixture(scope="module", params=[2, 25])
@@ -234,7 +247,7 @@ def test_a_purpose_chooses_the_panels(findings):
     def titles(draw, purpose):
         return [axes.get_title() for axes in draw(findings, purpose=purpose).axes]
 
-    assert titles(figures.components, "clustering") == ["Purity of true labels", "Leakage of depth"]
+    assert titles(figures.components, "clustering") == ["Purity of true labels", "Leakage of injected depth"]
     assert titles(figures.gains, "reading markers") == ["Reading markers"]
     with pytest.raises(vb.Undefined, match="reading markers"):
         figures.components(findings, purpose="reading markers")
@@ -273,7 +286,7 @@ def test_an_outlier_is_marked_at_the_edge_and_only_then_mentioned(results, raw, 
     (axes,) = ranking.axes
     assert axes.get_xlim()[0] > -0.1
     assert (points_of(axes)[-1] == axes.get_xlim()[0]) == is_far
-    assert words(axes.texts) == (["\N{MINUS SIGN}0.5"] if is_far else [])
+    assert words(axes.texts) == (["\N{MINUS SIGN}50"] if is_far else [])
     assert ("off the scale" in figures.caption(ranking)) == is_far
 
     curves = figures.components(scores)
@@ -331,7 +344,7 @@ def test_overview_shades_only_scores_with_intervals(results):
     figure = figures.overview(results.scores.query("metric in ['depth.leakage', 'heldout.neighbours']"))
     axes = figure.axes[0]
     (mesh,) = [each for each in axes.collections if isinstance(each, QuadMesh)]
-    assert words(axes.get_yticklabels()) == ["Neighbour agreement ↑", "Depth in ten components ↓"]
+    assert words(axes.get_yticklabels()) == ["Neighbour agreement ↑", "Depth in the first ten components ↓"]
     assert np.ma.getmaskarray(mesh.get_array()).tolist() == [[False] * 3]
 
     leakage = results.scores.query("metric == 'depth.leakage'")["value"]

@@ -208,8 +208,9 @@ def test_the_truth_scores_best_on_signal():
 def test_controls_join_a_run_and_are_never_marked_best(command, adata, no_workers):
     adata.write_h5ad("a.h5ad")
     status, out, _ = command(
-        "run", "a.h5ad", "--methods", "log1p", "--controls", "--metrics", "depth.leakage", "--jobs", 1
+        "run", "a.h5ad", "--methods", "log1p", "--controls", "--metrics", "depth.leakage", "--replicates", 4, "--tables"
     )
+    out = out.partition("subsamples")[2]
     header, row = (
         next(line.split() for line in out.splitlines() if line.startswith(word)) for word in ("metric", "depth.l")
     )

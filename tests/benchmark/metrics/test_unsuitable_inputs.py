@@ -59,5 +59,6 @@ def test_meta_cells(command, adata, pools, no_workers):
     adata.obs["pool"] = pd.Categorical(np.arange(300) * pools // 300)
     adata.write_h5ad("a.h5ad")
     words = "run a.h5ad --meta-cells pool --truth type --methods scanpy --replicates 2 --jobs 1 --out out --metrics"
-    assert command(*words.split(), METRICS)[0] == 0
+    status, _, err = command(*words.split(), METRICS)
+    assert status == 0, err
     assert set(pd.read_parquet("out/scores.parquet")["status"]) <= {"ok", "undefined"}

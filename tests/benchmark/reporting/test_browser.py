@@ -26,7 +26,7 @@ def broken(counts):
 
 RUNS = {
     "one file": lambda file: vb.run(
-        file, "scanpy,raw,pearson", "heldout,planted.genes,depth.injected", names={"raw": NASTY}
+        file, "scanpy,raw,pearson", "heldout,planted.genes,depth.injected", current="raw", names={"raw": NASTY}
     ),
     "several data sets": lambda _: vb.run(
         [f"cell_types[{SIZE}]", "null[cells=120,genes=200]"], "scanpy,pearson", "heldout.neighbours", replicates=3
@@ -100,8 +100,8 @@ def test_the_answer_comes_first_and_nothing_sticks_out(browser, reports, kind):
 
 def test_each_kind_of_run_says_what_is_particular_to_it(browser, reports):
     expected = {
-        "one file": ["what you run now to be the scanpy pipeline with 50", "What would change", NASTY],
-        "several data sets": ["No recommendation: no structure was found"],
+        "one file": [f"what you run now to be {NASTY} with 50", "What would change"],
+        "several data sets": ["No recommendation: no structure was found", "to be the scanpy pipeline"],
         "samples": ["The samples"],
         "labels": ["Your own truth decides this", "Purity of true labels"],
         "a failed method": ["Some methods failed", "broken (it failed)", "KeyError"],

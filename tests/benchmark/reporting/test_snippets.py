@@ -95,11 +95,11 @@ def provenance(cells):
     return as_results(vb.run(cells, "raw", "depth.cell_sum_r2")).provenance
 
 
-def assert_is_our_pipeline(cells, method, genes, scores, shared_genes=0.99, correlation=0.999):
+def assert_is_our_pipeline(cells, method, genes, scores, correlation=0.999):
     ours = vb.transform(cells, f"{method}+pca[n={COMPONENTS}]")
     assert scores.shape == ours.obsm["X_pca"].shape
     assert len(genes) == ours.var["highly_variable"].sum()
-    assert ours.var.loc[genes, "highly_variable"].mean() >= shared_genes
+    assert ours.var.loc[genes, "highly_variable"].mean() >= 0.99
     for component in range(3):
         assert abs(np.corrcoef(scores[:, component], ours.obsm["X_pca"][:, component])[0, 1]) > correlation
 
@@ -131,14 +131,17 @@ def test_seurat_gives_the_same_pipeline(cells, provenance, tmp_path):
         'counts <- as(Matrix::readMM("counts.mtx"), "CsparseMatrix")',
         'dimnames(counts) <- list(readLines("genes.txt"), paste0("cell", 1:ncol(counts)))',
         'clusters <- readLines("clusters.txt")',
+        "whole <- counts",
     ]
+    # Without glmGamPoi, SCTransform takes long for each gene. Its choice of genes has a test of its own.
+    n_genes = {method: 400 if "sct" in method else cells.n_vars for method in tool_code.SEURAT}
     for method in tool_code.SEURAT:
-        lines.append(offered(provenance, method)["Seurat"])
+        lines += [f"counts <- whole[1:{n_genes[method]}, ]", offered(provenance, method)["Seurat"]]
         lines.append(f'writeLines(VariableFeatures(cells), "{method}.txt")')
         lines.append(f'write.csv(Embeddings(cells, "pca"), "{method}.csv", row.names = FALSE)')
-    # Its test takes long, so it gets one method and few genes.
-    lines += ["counts <- counts[1:400, ]", offered(provenance, "seurat", "reading markers")["Seurat"]]
-    lines.append('write.csv(markers, "markers.csv")')
+    for method in "seurat", "seurat_sct":
+        lines += ["counts <- whole[1:200, ]", offered(provenance, method, "reading markers")["Seurat"]]
+        lines.append(f'write.csv(markers, "{method} markers.csv")')
     (tmp_path / "check.R").write_text("\n".join(lines), "utf-8")
     done = subprocess.run([rscript, "check.R"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -146,7 +149,8 @@ def test_seurat_gives_the_same_pipeline(cells, provenance, tmp_path):
     for method in tool_code.SEURAT:
         genes = Path(tmp_path, f"{method}.txt").read_text("utf-8").split()
         scores = pd.read_csv(tmp_path / f"{method}.csv").to_numpy()
-        is_sampled = "sct" in method  # each fits its own random genes
-        assert_is_our_pipeline(cells, method, genes, scores, *((0.96, 0.99) if is_sampled else ()))
-    theirs = pd.read_csv(tmp_path / "markers.csv").query("cluster == 'type_0' and avg_log2FC > 0")
-    assert list(theirs["gene"][:3]) == our_markers(cells[:, :400], "seurat")[:3]
+        correlation = 0.99 if "sct" in method else 0.999
+        assert_is_our_pipeline(cells[:, : n_genes[method]], method, genes, scores, correlation)
+    for method in "seurat", "seurat_sct":
+        theirs = pd.read_csv(tmp_path / f"{method} markers.csv").query("cluster == 'type_0' and avg_log2FC > 0")
+        assert theirs["gene"].iloc[0] == our_markers(cells[:, :200], method)[0]

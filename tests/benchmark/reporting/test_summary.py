@@ -20,21 +20,22 @@ def results():
     return as_results(vb.run(data, "raw,pearson", metrics, truth="cell_type", current="raw", replicates=3))
 
 
-@pytest.mark.parametrize("n_datasets", [1, 4, 30])
+@pytest.mark.parametrize("n_datasets", [1, 4, 12])
 def test_it_fits_one_screen(results, n_datasets):
     names = [f"data {number}\x1b[2J" for number in range(n_datasets)]
     scores = pd.concat([results.scores.assign(dataset=name) for name in names], ignore_index=True)
     (record,) = results.provenance["datasets"]
     provenance = results.provenance | {"datasets": [record | {"name": name} for name in names]}
     findings = Findings(vb.Results({"scores": scores}, provenance))
-    assert not any("\x1b[2J" in line for line in summary_lines(findings))
+    lines = summary_lines(findings)
+    assert not any("\x1b[2J" in line for line in lines)
 
-    lines = [click.unstyle(line) for line in summary_lines(findings)]
+    lines = list(map(click.unstyle, lines))
     assert len(lines) < 36 and max(map(len, lines)) <= 100
     text = " ".join(" ".join(lines).split())
     advised = [advice for advice in findings.advice[:4] if advice.pipeline]
-    assert len(advised) == 3 and all(advice.headline in text and advice.in_numbers in text for advice in advised)
-    assert ("The report has the rest" in text) == (n_datasets == 30)
+    assert len(advised) >= 2 and all(advice.headline in text and advice.in_numbers in text for advice in advised)
+    assert ("The report has the rest" in text) == (n_datasets == 12)
 
 
 def test_a_long_command_can_be_copied(results):

@@ -20,7 +20,7 @@ def test_the_tables_on_disk(counts, tmp_path):
     metadata = json.loads(table.schema.metadata[b"vstbench"])
     assert (metadata["format_version"], metadata["seed"]) == (2, 7)
     assert table.column_names[-5:] == ["by_sample", "current", "truth", "is_control", "definitions"]
-    assert set(scores["definitions"]) == {3}
+    assert set(scores["definitions"]) == {4}
     assert metadata["methods"]["pearson[theta=inf]"]["theta"] == "inf"
     assert metadata["metrics"]["depth.false_de"]["parameters"]["keep"] == 0.5
     assert metadata["versions"]["numpy"] == np.__version__
@@ -59,9 +59,17 @@ def test_the_tables_of_release_0_3_0_open_whole_and_keep_their_verdict(command):
     assert all(opened.tables[name][list(table)].to_csv() == table.to_csv() for name, table in stored.items())
 
     status, out, _ = command("report", "old")
-    assert (status, "needs the metric heldout.neighbours" in out) == (0, True)
+    assert (status, "no recommendation: that needs the metrics of heldout" in out) == (0, True)
     page = Path("old/report.html").read_text()
-    assert all(word in page for word in ("vstbench 0.3.0", "leakage ↓", "lowered markers", "donors[sample=c]"))
+    assert all(
+        word in page
+        for word in (
+            "vstbench 0.3.0",
+            "Depth in the first ten components",
+            "planted with lowered genes",
+            "donors[sample=c]",
+        )
+    )
     assert pd.read_parquet("old/earlier/1/verdict.parquet").equals(stored["verdict"])
     assert vb.Results.read("old").scores.equals(opened.scores)
 

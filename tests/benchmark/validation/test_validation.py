@@ -1,3 +1,5 @@
+import json
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from vstbench.validation import experiment
 from vstbench.validation.calibration import shown_intervals, summarised
 from vstbench.validation.outcomes import _with_each_study_left_out, mean_over_studies
 from vstbench.validation.panel import PANEL
+from vstbench.validation.track_record import records
 from vstbench.verdict.purposes import PURPOSES
 
 COMMITTED = Path(__file__).parents[3] / "results" / "validation"
@@ -90,6 +93,15 @@ def test_only_a_score_that_passed_its_validation_recommends():
         has_passed = row["correlation"] >= 0.5 and row["loss"] <= row["current_loss"]
         assert purpose.judge.predicts_truth == has_passed
         assert experiment.VARIANTS[purpose.name][0] == purpose.judge.metric
+
+
+def test_the_track_record_is_that_of_the_committed_validation():
+    by_task = pd.read_parquet(COMMITTED / "validation.parquet")
+    shipped = json.loads(files("vstbench.verdict").joinpath("track_record.json").read_text("utf-8"))
+    assert shipped == records(by_task)
+    summary = pd.read_parquet(COMMITTED / "validation_summary.parquet").query("data == 'real'").set_index("purpose")
+    for purpose, row in summary.iterrows():
+        assert shipped[purpose]["mean_gain"] == pytest.approx(row["current_loss"] - row["loss"], abs=1e-4)
 
 
 def test_intervals_cover_on_a_small_file():

@@ -101,8 +101,21 @@ def test_one_is_recommended_and_the_others_stand_by_the_margin():
     }
     first = verdict_of(scores).iloc[0]
     assert first["gain"] == pytest.approx(0.3, abs=0.002)
-    assert first["summary"].startswith("Switch to best. Its held-out agreement is ")
-    assert "Equivalent, within 0.01 of the best: close. Too close to call: unsure." in first["summary"]
+    assert first["summary"].startswith("Switch to best. Neighbour agreement goes from 20.5% to 50.5%.")
+    assert "As good, to within 1 point: close. Too close to call: unsure." in first["summary"]
+
+
+def test_the_advice_quotes_its_own_numbers_and_costs():
+    scores = table({"scanpy": {10: 0.45, 50: 0.4}, "pearson": {10: 0.5, 50: 0.3}, "raw": {10: 0.2, 50: 0.1}})
+    leaks = table({"scanpy": {10: 0.1, 50: 0.1}, "pearson": {10: 0.3, 50: 0.0}, "raw": {10: 0.9, 50: 0.9}}, 1, sd=0)
+    comparison = vb.compare(pd.concat([scores, leaks.assign(metric="depth.injected", better="lower")]))
+    advice, row = comparison.advice[0], comparison.verdict.iloc[0]
+    assert (advice.headline, advice.pipeline) == ("Switch to Pearson residuals, 10 PCs.", "pearson+pca[n=10]")
+    assert f"from {row['score'] - row['gain']:.1%} to {row['score']:.1%}" in advice.details["How much"]
+    assert f"between {100 * row['gain_low']:.1f} and {100 * row['gain_high']:.1f} " in advice.details["How sure"]
+    assert advice.details["What it costs"] == "It lets more sequencing depth into its components (31% against 11%)."
+    assert "more with 10 PCs" in advice.shortfalls["scanpy+pca[n=50]"] and not advice.shortfalls["scanpy+pca[n=10]"]
+    assert "(91% against 31%)" in advice.shortfalls["raw+pca[n=10]"]
 
 
 def test_the_least_change_is_preferred():
@@ -120,7 +133,7 @@ def test_the_least_change_is_preferred():
     scores = table({"scanpy": {10: 0.45, 50: 0.4}, "a": rival, "b+pca[n=7]": 0.497})
     assert next(iter(standings(scores))) == "a+pca[n=10]"
     assert next(iter(standings(scores, current="b+pca[n=7]"))) == "b+pca[n=7]"
-    assert verdict_of(scores, current="b+pca[n=7]")["summary"][0].startswith("Keep b+pca[n=7].")
+    assert verdict_of(scores, current="b+pca[n=7]")["summary"][0].startswith("Keep what you run: b, 7 PCs.")
     with pytest.raises(vb.InputError, match="seurat"):
         vb.compare(scores, current="seurat")
 
@@ -171,7 +184,7 @@ def test_truth_from_outside_decides_in_place_of_held_out_molecules():
     assert rows.loc[0, ["method", "standing", "metric"]].tolist() == ["b", "recommended", "known.purity"]
     no_labels = table(dict.fromkeys(["scanpy", "a", "b"], "undefined"), metric="known.purity")
     assert standings(pd.concat([blind, no_labels])) == standings(blind)
-    assert verdict_of([blind, no_labels])["summary"][0].endswith("Your truth does not decide this: it is undefined.")
+    assert "Your truth does not decide this: it is undefined." in verdict_of([blind, no_labels])["summary"][0]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +210,7 @@ def test_a_failure_ranks_last_wherever_it_was():
     [
         (table({"scanpy": 0.2, "a": 0.5}, repeats=1), "intervals need more replicates"),
         (table({"scanpy": "undefined", "a": "undefined"}), "it is undefined"),
-        (table({"scanpy": 0.2, "a": "undefined"}), "only scanpy has a score"),
+        (table({"scanpy": 0.2, "a": "undefined"}), "only the scanpy pipeline has a score"),
         (table({"scanpy": 0.2, "a": 0.2}, sd=0), "every pipeline has the same score"),
         (table({"scanpy": 0.2, "a": 0.5}, metric="depth.leakage"), "it needs the metric heldout.neighbours"),
     ],
@@ -212,8 +225,11 @@ def test_a_verdict_does_not_depend_on_the_other_data_sets():
     first = table({"scanpy": 0.1, "a": 0.9})
     other = table({"scanpy": {10: 0.5, 50: 0.2}, "a": 0.5, "b": "failed"}, repeats=4).assign(dataset="other")
     together = vb.compare(pd.concat([first, other]))
-    for name, alone in vars(vb.compare(first)).items():
-        pd.testing.assert_frame_equal(alone, getattr(together, name).query("dataset == 'd'"), check_dtype=False)
+    alone = vb.compare(first)
+    assert alone.advice == together.advice[:4]
+    for name in "verdict", "intervals", "differences":
+        own = getattr(together, name).query("dataset == 'd'")
+        pd.testing.assert_frame_equal(getattr(alone, name), own, check_dtype=False)
 
 
 def test_samples_that_disagree_are_named_and_pooling_gets_a_verdict():
@@ -228,7 +244,7 @@ def test_samples_that_disagree_are_named_and_pooling_gets_a_verdict():
 
     assert with_samples(0.05)["samples_agree"]
     first = with_samples(0.15)
-    assert not first["samples_agree"] and "it is behind a+per_sample in y" in first["summary"]
+    assert not first["samples_agree"] and "it is behind a, per sample in y" in first["summary"]
     assert "Fit all samples together" in first["summary"]
     assert "Fit each sample by itself" in verdict_of(table({"a": 0.4, "a+per_sample": 0.5}))["summary"][0]
     assert "fit" not in verdict_of(table({"a": 0.4, "b+per_sample": 0.5}))["summary"][0].lower()
