@@ -14,6 +14,7 @@ from jinja2 import Environment, FunctionLoader
 
 from vstbench import figures
 from vstbench.analysing.switch import Diff
+from vstbench.catalogue.prose import in_words
 from vstbench.datasets.counts.matrix import MIN_CELLS
 from vstbench.reporting import page_tables
 from vstbench.reporting.images import Gallery, Image
@@ -108,7 +109,7 @@ def write_diff_report(diff: Diff, provenance: Mapping[str, Any], folder: Path) -
 
 def _write_page(template: str, folder: Path, **context: Any) -> None:
     environment = Environment(loader=FunctionLoader(_template), autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"spelt": spelt, "percent": percent, "slug": _slug}
+    environment.filters |= {"spelt": spelt, "percent": percent, "slug": _slug, "in_words": in_words}
     environment.globals |= {
         "tables": page_tables,
         "Topic": Topic,

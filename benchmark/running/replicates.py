@@ -93,11 +93,10 @@ class Source(ABC):
         """Tell the user what is scored, and what the filter has dropped."""
         given_cells, given_genes = self.given_shape
         cells, genes = self.first.shape
-        log.warning(
-            f"%s: {cells:,} cells x {genes:,} genes, after dropping {given_genes - genes:,} genes "
-            f"detected in fewer than {MIN_CELLS} cells and {given_cells - cells:,} cells with no counts",
-            self.name,
-        )
+        dropped = f"{given_genes - genes:,} genes detected in fewer than {MIN_CELLS} cells"
+        if cells < given_cells:
+            dropped += f" and {given_cells - cells:,} cells with no counts"
+        log.warning(f"%s: {cells:,} cells x {genes:,} genes, after dropping {dropped}", self.name)
         caution_if_few_genes(self.first)
 
     @cached_property

@@ -83,7 +83,8 @@ def test_the_answer_comes_first_and_nothing_sticks_out(browser, reports, kind):
     findings, page = reports(kind)
     for width in 390, 1280:
         tab, events = opened(browser, page, width)
-        box = tab.get_by_text(findings.advice[0].headline).locator("visible=true").first.bounding_box()
+        answer = findings.advice[0].headline if findings.advice[0].was_scored else "This run lacks the metrics"
+        box = tab.get_by_text(answer).locator("visible=true").first.bounding_box()
         assert box["y"] + box["height"] < HEIGHT
 
         tab.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
@@ -105,7 +106,7 @@ def test_each_kind_of_run_says_what_is_particular_to_it(browser, reports):
         "samples": ["The samples"],
         "labels": ["Your own truth decides this", "Purity of true labels"],
         "a failed method": ["Some methods failed", "broken (it failed)", "KeyError"],
-        "no verdict": ["it needs the metric heldout"],
+        "no verdict": ["lacks the metrics that judge clustering, choosing genes"],
     }
     for kind, facts in expected.items():
         tab, _ = opened(browser, reports(kind)[1], 1280)
