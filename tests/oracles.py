@@ -31,6 +31,10 @@ def pca(values, n):
     centred = values - values.mean(axis=0)
     if min(values.shape) > 1000:  # where the SVD takes ten times as long
         loadings = eigh(centred.T @ centred, subset_by_index=(values.shape[1] - n, values.shape[1] - 1))[1][:, ::-1]
+    elif values.shape[1] > 3 * len(values) > 1800:
+        by_cell = eigh(centred @ centred.T, subset_by_index=(len(values) - n, len(values) - 1))[1][:, ::-1]
+        loadings = centred.T @ by_cell
+        loadings /= np.linalg.norm(loadings, axis=0)
     else:
         loadings = np.linalg.svd(centred, full_matrices=False).Vh[:n].T
     return centred @ loadings, loadings, (centred @ loadings).var(axis=0, ddof=1)

@@ -13,6 +13,7 @@ KEPT, SPLIT, MERGED, RESHUFFLED = "kept", "split", "merged", "reshuffled"
 GAINED, LOST = "gained", "lost"
 #: A cluster lies within another if over this share of its cells do.
 MOSTLY = 2 / 3
+NAMING_MARKERS = 2
 
 
 def switch_tables(before: Analysis, after: Analysis) -> dict[str, pd.DataFrame]:
@@ -73,11 +74,21 @@ def _clusters(side: str, analysis: Analysis, shared: Ints) -> pd.DataFrame:
                 "median_depth": np.median(analysis.cells["depth"].to_numpy()[analysis.clusters == cluster]),
                 "fate": fate,
                 "counterparts": ", ".join(map(str, counterparts)),
+                "marked_by": ", ".join(_own_markers(cluster, analysis.markers)),
                 "steadiness": steadiness[cluster],
                 "depth_twin": analysis.depth_twins.get(cluster),
             }
         )
     return pd.DataFrame(rows).astype({"depth_twin": "Int64"})
+
+
+def _own_markers(cluster: int, markers: dict[int, list[str]]) -> list[str]:
+    """The first few that no other cluster ranks higher, so that related clusters get different ones."""
+    own = []
+    for rank, gene in enumerate(markers.get(cluster, [])):
+        if not any(gene in others[:rank] for others in markers.values()):
+            own.append(gene)
+    return own[:NAMING_MARKERS]
 
 
 def _best_overlaps(clusters: Ints, others: Ints) -> np.ndarray:

@@ -11,7 +11,7 @@ from vstbench.methods.matrix.values import Moments
 from vstbench.metrics.two_sample import welch_from_moments
 
 FEWEST_CELLS = 3
-#: Added to a gene's molecules in a group, so that a gene which the group lacks has a finite fold change.
+#: Their share of the side with fewer molecules is added to both sides, so that no fold change is infinite.
 PSEUDO_MOLECULES = 0.5
 
 
@@ -36,7 +36,7 @@ def marker_table(z: Normalised, groups: Groups) -> pd.DataFrame:
                 "gene": z.genes.astype(str),
                 "t": t,
                 "adjusted_p": false_discovery_control(p),
-                "log2_fold_change": (_log2_shares(inside) - _log2_shares(molecules - inside))[modelled],
+                "log2_fold_change": _log2_fold_changes(inside, molecules - inside)[modelled],
                 "detected": counts[name].profile.detected[modelled] / len(cells),
             }
         )
@@ -44,6 +44,7 @@ def marker_table(z: Normalised, groups: Groups) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _log2_shares(molecules: np.ndarray) -> np.ndarray:
-    """Fold changes come from the counts, since a difference of residuals is no fold change."""
-    return np.log2((molecules + PSEUDO_MOLECULES) / molecules.sum())
+def _log2_fold_changes(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Of the genes' shares of the molecules, since a difference of residuals is no fold change."""
+    added = PSEUDO_MOLECULES / min(inside.sum(), outside.sum())
+    return np.log2((inside / inside.sum() + added) / (outside / outside.sum() + added))

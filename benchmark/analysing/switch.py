@@ -18,6 +18,10 @@ TABLES = ("agreement", "cells", "clusters", "genes", "markers")
 MOST_NAMED = 8
 #: A cluster that overlaps less with its like under other seeds is unsteady.
 STEADY = 0.75
+NOTABLE_SHARE = 0.1
+#: Of the median depth.
+SHALLOW = 0.5
+FATES = (KEPT, SPLIT, MERGED, RESHUFFLED)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +88,11 @@ class Diff:
         return self._ari_of_seeds(BEFORE)
 
     @property
+    def ari_of_seeds_after(self) -> float:
+        """The same for the second pipeline."""
+        return self._ari_of_seeds(AFTER)
+
+    @property
     def crosstab(self) -> pd.DataFrame:
         """The number of cells in each cluster before the switch, by row, and after it, by column."""
         return pd.crosstab(self.cells["cluster_before"].rename(BEFORE), self.cells["cluster_after"].rename(AFTER))
@@ -91,15 +100,19 @@ class Diff:
     @property
     def in_brief(self) -> str:
         """The main finding alone."""
-        before = self._side(BEFORE)
         if self.ari == 1:
             return "The clusters stay the very same."
-        n_kept = (before["fate"] == KEPT).sum()
-        amount = "more" if self._is_beyond_seeds else "no more"
-        return (
-            f"Of {_clusters(len(before))}, {n_kept} {'is' if n_kept == 1 else 'are'} kept, and you would get "
-            f"{len(self._side(AFTER))} in all. That is {amount} than another random seed can change."
-        )
+        before, after = (self._side(side) for side in SIDES)
+        fates = [f"{(before['fate'] == fate).sum()} {fate}" for fate in FATES if (before["fate"] == fate).any()]
+        text = f"You would get {_clusters(len(after))} in place of {len(before)}, with {in_words(fates)}."
+        if not self._is_beyond_seeds:
+            text += " Another random seed can change as much."
+        old, new = (side.loc[side["steadiness"] < STEADY, "cells"].sum() / len(self.cells) for side in (before, after))
+        if abs(new - old) >= NOTABLE_SHARE:
+            text += (
+                f" Clusters that shift with the random seed would hold {new:.0%} of the cells, against {old:.0%} now."
+            )
+        return text
 
     def sentences(self) -> list[str]:
         """The findings, the most important first.
@@ -109,8 +122,9 @@ class Diff:
         list of str
             One or two sentences for each finding.
         """
-        writers = self._of_agreement, self._of_fates, self._of_seeds, self._of_depth, self._of_genes, self._of_markers
-        return [sentence for write in writers if (sentence := write())]
+        found = [self._of_agreement(), *self._of_fates(), self._of_seeds(), self._of_depth(), self._of_shallow()]
+        found += [self._of_genes(), self._of_markers()]
+        return [sentence for sentence in found if sentence]
 
     @property
     def _is_beyond_seeds(self) -> bool:
@@ -131,24 +145,39 @@ class Diff:
             f"The switch changes the clusters {amount} than another random seed can. The {len(self.cells):,} cells "
             f"form {_clusters(n_before)} before it and {n_after} after, which agree at {self.ari:.2f} (the adjusted "
             f"Rand index, where 1 is identical). Two seeds agree at {self.ari_of_seeds:.2f} before the switch and at "
-            f"{self._ari_of_seeds(AFTER):.2f} after it."
+            f"{self.ari_of_seeds_after:.2f} after it."
         )
 
-    def _of_fates(self) -> str:
+    def _of_fates(self) -> Iterator[str]:
+        """Clusters are named with their markers, by which a reader knows them."""
         if self.ari == 1:
-            return ""
-        before = self._side(BEFORE)
-        after = self._side(AFTER)
-        n_kept = (before["fate"] == KEPT).sum()
-        changes = [f"Of the old clusters, {n_kept} of {len(before)} {'is' if n_kept == 1 else 'are'} kept"]
-        splits = before[before["fate"] == SPLIT].itertuples()
-        changes += [f"old {row.cluster} splits into new {in_words(row.counterparts.split(', '))}" for row in splits]
-        merges = after[after["fate"] == MERGED].itertuples()
-        changes += [f"old {in_words(row.counterparts.split(', '))} merge into new {row.cluster}" for row in merges]
+            return
+        before, after = (self._side(side) for side in SIDES)
+        kept = before.loc[before["fate"] == KEPT, "cluster"]
+        if len(kept):
+            yield f"Old {self._marked(BEFORE, kept)} {'is' if len(kept) == 1 else 'are'} kept."
+        for row in before[(before["fate"] == SPLIT)].itertuples():
+            parts = self._marked(AFTER, row.counterparts.split(", "))
+            yield f"Old {self._marked(BEFORE, [row.cluster])} splits into new {parts}."
+        for row in after[after["fate"] == MERGED].itertuples():
+            parts = self._marked(BEFORE, row.counterparts.split(", "))
+            yield f"Old {parts} merge into new {self._marked(AFTER, [row.cluster])}."
         reshuffled = before.loc[before["fate"] == RESHUFFLED, "cluster"]
         if len(reshuffled):
-            changes.append(f"the cells of old {in_words(reshuffled, MOST_NAMED)} are regrouped")
-        return "; ".join(changes) + "."
+            yield f"The cells of old {self._marked(BEFORE, reshuffled)} are reshuffled among the new clusters."
+
+    def _marked(self, side: str, clusters: Iterable[int | str]) -> str:
+        markers = self._side(side).set_index("cluster")["marked_by"]
+        numbers = map(int, clusters)
+        return in_words(
+            (f"{number} ({markers[number]})" if markers[number] else number for number in numbers), MOST_NAMED
+        )
+
+    def _of_shallow(self) -> str:
+        shallow = self._old_and_new(self.clusters["median_depth"] < SHALLOW * self.cells["depth"].median())
+        if not shallow:
+            return ""
+        return f"The cells of {shallow} have under half of the usual molecules: they may be small, or damaged."
 
     def _of_seeds(self) -> str:
         unsteady = self._old_and_new(self.clusters["steadiness"] < STEADY)
@@ -157,7 +186,7 @@ class Diff:
     def _of_depth(self) -> str:
         twinned = self._old_and_new(self.clusters["depth_twin"].notna())
         if not twinned:
-            return "Under neither pipeline is a cluster set apart by sequencing depth alone."
+            return "No cluster differs from an adjacent one in sequencing depth and in nothing else."
         return (
             f"Sequencing depth may be all that sets apart {twinned}: each differs from an adjacent cluster in depth, "
             "and in hardly any gene."
@@ -178,7 +207,8 @@ class Diff:
         if gained.empty and lost.empty:
             return f"Both pipelines use the same {len(kept):,} variable genes."
         return (
-            f"Of the variable genes, {len(kept):,} are kept, {len(gained):,} gained{_led_by(gained)} and "
+            f"The variable genes number {len(kept) + len(lost):,} before and {len(kept) + len(gained):,} after: "
+            f"{len(kept):,} are kept, {len(gained):,} gained{_led_by(gained)} and "
             f"{len(lost):,} lost{_led_by(lost)}."
         )
 

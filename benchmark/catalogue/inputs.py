@@ -51,7 +51,7 @@ class Reading:
         typed = [item.label if isinstance(item, Spec) else str(item) for item in items] if is_typed else None
         options = {
             "read": {name: getattr(self.read_options, name) for name in self.read_options.given},
-            "filter": self.filters.settings,
+            "filter": {name: value for name, value in vars(self.filters).items() if value is not None},
             "meta_cells": [self.meta_cells] if isinstance(self.meta_cells, str) else list(self.meta_cells or ()),
             "across_species": self.across_species,
             "sample": self.sample,

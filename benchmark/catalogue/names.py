@@ -53,6 +53,7 @@ class Names:
     def method_in_sentence(self, label: str) -> str:
         """Without a capital that it has only for standing first, and with the components spelt out."""
         name = re.sub(r", (\d+) PCs$", r" with \1 principal components", self.method(label))
+        name = name.replace(", per ", " fitted per ")
         built_in = self._built_in(label)
         if built_in is None or not name.startswith(built_in["name"]):
             return name

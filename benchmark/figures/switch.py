@@ -92,7 +92,7 @@ def _cluster_colours(crosstab: pd.DataFrame) -> dict[str, list[Colour]]:
         siblings = np.flatnonzero(origins == origin).tolist()
         hue, lightness, saturation = colorsys.rgb_to_hls(*old[origin])
         if len(siblings) > 1:
-            lightness = np.linspace(0.3, 0.8, len(siblings))[siblings.index(cluster)]
+            lightness = np.linspace(0.42, 0.82, len(siblings))[siblings.index(cluster)]
         new.append(colorsys.hls_to_rgb(hue, lightness, saturation))
     return {BEFORE: old, AFTER: new}
 

@@ -15,4 +15,4 @@ def what_you_run(findings: Findings) -> str:
         name += f" with {own_components} principal components"
     if name.endswith(" components"):
         name += " (PCs)"
-    return f"We take what you run now to be {name}. If it is not, run again with --current."
+    return f"We assume that you now run {name}. If not, run again with, say, --current seurat."

@@ -12,8 +12,9 @@ from vstbench.verdict.advice import Advice
 from vstbench.verdict.purposes import MARKERS
 
 COMMAND, PYTHON, SCANPY, SEURAT = "Command", "Python", "scanpy", "Seurat"
-#: Where scanpy puts its clusters.
-USUAL_GROUPS = "leiden"
+#: For data that have yet to be clustered: where scanpy will put the clusters, and a name for the file that has them.
+FUTURE_GROUPS = "leiden"
+FUTURE_FILE = "clustered.h5ad"
 
 
 class Snippet(NamedTuple):
@@ -26,7 +27,7 @@ def snippets(advice: Advice, provenance: Mapping[str, Any]) -> list[Snippet]:
     if not advice.is_change or advice.method is None or advice.pipeline is None:
         return []
     data = DataSet(next(data for data in provenance["datasets"] if data["name"] == advice.dataset), provenance["seed"])
-    groups = data.groups if advice.purpose == MARKERS.name else None
+    groups = (data.groups or FUTURE_GROUPS) if advice.purpose == MARKERS.name else None
     last_step = advice.pipeline.removeprefix(advice.method)
     typed = provenance.get("typed", {}).get(advice.method, advice.method)
     if typed is None:
@@ -50,9 +51,9 @@ class DataSet:
     seed: int
 
     @property
-    def groups(self) -> str:
+    def groups(self) -> str | None:
         """The column that is most likely to hold the user's clusters."""
-        return self.record.get("labels") or USUAL_GROUPS
+        return self.record.get("labels") or self.record.get("clusters")
 
     @property
     def arguments(self) -> list[str] | None:
@@ -60,7 +61,8 @@ class DataSet:
         typed = self.record.get("typed")
         if typed is None or (self.seed and any(self.record["made"])):
             return None
-        words = list(typed) + ["--merge"] * bool(self.record.get("merged"))
+        words = [f"./{text}" if text.startswith("-") else text for text in typed]
+        words += ["--merge"] * bool(self.record.get("merged"))
         options = self._options
         flags = {**options["read"], **self._filters, "across_species": options["across_species"]}
         for name, value in flags.items():
@@ -113,23 +115,26 @@ class DataSet:
 
 
 def _command(data: DataSet, pipeline: str, groups: str | None) -> str | None:
-    if data.arguments is None:
+    arguments = data.arguments
+    if arguments is None:
         return None
     if groups is not None:
-        words = ["markers", *data.arguments, "--method", pipeline, "--groups", groups, "--out", "markers.csv"]
+        arguments = arguments if data.groups else [FUTURE_FILE]
+        words = ["markers", *arguments, "--method", pipeline, "--groups", groups, "--out", "markers.csv"]
     else:
         pooled = ["--pooled"] * data.needs_samples
-        words = ["transform", *data.arguments, *pooled, "--method", pipeline, "--out", "transformed.h5ad"]
+        words = ["transform", *arguments, *pooled, "--method", pipeline, "--out", "transformed.h5ad"]
     return shlex.join(["vstbench", *words])
 
 
 def _python(data: DataSet, pipeline: str, groups: str | None) -> str:
     """`pipeline` is an expression."""
     if groups is None:
-        last = f"adata = vb.transform(adata, {pipeline})"
+        lines = [*data.python, f"adata = vb.transform(adata, {pipeline})"]
     else:
-        last = f"markers = vb.markers(adata, {pipeline}, groups={groups!r})"
-    return "\n".join(["import vstbench as vb", "", *data.python, last])
+        start = data.python if data.groups else ["# adata holds your counts and your clusters."]
+        lines = [*start, f"markers = vb.markers(adata, {pipeline}, groups={groups!r})"]
+    return "\n".join(["import vstbench as vb", "", *lines])
 
 
 def _composed(method: str, pipeline: str) -> str:

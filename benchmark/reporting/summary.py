@@ -18,10 +18,11 @@ from vstbench.verdict.purposes import CLUSTERING
 
 WIDTH = 100
 #: With the notices before it and the last line, that is under 40.
-MOST_LINES = 34
+MOST_LINES = 36
 NO_ADVICE = "There is no recommendation: that needs the metrics of heldout, which these results lack."
 #: Ever less of each piece of advice, until all of them fit.
 TOPICS_TO_TRY = (
+    tuple(Topic),
     (Topic.GAIN, Topic.CERTAINTY, Topic.COST, Topic.RECORD, Topic.SAMPLES, Topic.TRUTH),
     (Topic.GAIN, Topic.CERTAINTY, Topic.COST),
     (Topic.CERTAINTY,),
@@ -72,7 +73,7 @@ def _of_advice(findings: Findings, advice: Advice, heading: str, topics: Collect
         if topic in topics:
             yield from _wrapped(f"{topic}: {text}", indent=2)
     switch = findings.switches.get(advice.dataset)
-    if switch is not None and advice.purpose == CLUSTERING.name and Topic.RECORD in topics:
+    if switch is not None and advice.purpose == CLUSTERING.name and Topic.LEAST_EFFORT in topics:
         yield from _wrapped(f"What would change: {switch.in_brief}", indent=2)
     if advice.left_out and Topic.RECORD in topics:
         yield from _wrapped(f"Left out: {advice.left_out}.", indent=2)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vstbench.datasets.base.errors import InputError, listing
+from vstbench.datasets.base.errors import InputError, listing, log
 from vstbench.results.attaching import attached_to
 from vstbench.results.tables import DIFF_KEY, DIFF_PREFIX, KEY, SPLIT, VERDICT_TABLES, Results, plain, stacked, typed
 
@@ -27,6 +27,9 @@ def as_results(given: object) -> Results:
     _require_same_meaning(rows, runs)
     _require_paired(rows, runs)
     _require_agreement(rows)
+    currents = rows["current"].dropna().unique()
+    if len(currents) > 1:
+        log.warning("The runs differ in their current pipeline; gains are measured from the first, %s", currents[0])
     # A score that several runs have is taken from the first in which it did not fail.
     failed_last = rows.sort_values("status", key=lambda status: status == "failed", kind="stable")
     kept = failed_last.drop_duplicates(KEY).sort_index()
@@ -53,13 +56,21 @@ def _open_run(item: object) -> Results:
 
 
 def _with_attached(scores: pd.DataFrame) -> Results:
-    """With what `run` attached to them. The user may have dropped rows since, and their finer rows go too."""
+    """With what `run` attached to them, less what belongs to rows that the user has dropped since.
+
+    Rows that were edited or renamed are no longer that run's, and then nothing is attached.
+    """
     run = attached_to(scores)
     scores = typed(scores)
     scores.attrs = {}
-    if run is None:
+    if run is None or len(scores.merge(run.scores, on=[*KEY, "value"])) != len(scores):
         return Results({"scores": scores}, {})
-    return Results({"scores": scores, **_finer_tables([run], scores.assign(run=0))}, run.provenance)
+    provenance = dict(run.provenance)
+    provenance["datasets"] = [data for data in provenance["datasets"] if data["name"] in set(scores["dataset"])]
+    for key, column in ("methods", "method"), ("reductions", "method"), ("metrics", "metric"):
+        present = set(scores[column])
+        provenance[key] = {name: entry for name, entry in provenance[key].items() if name in present}
+    return Results({"scores": scores, **_finer_tables([run], scores.assign(run=0))}, provenance)
 
 
 def _require_columns(scores: pd.DataFrame) -> None:

@@ -29,6 +29,8 @@ from vstbench.results.tables import GIVEN, SIMULATED, SPLIT, SUBSAMPLE
 LARGEST_SUBSAMPLE = 5000
 #: How many splits of a file, or draws of a simulation, a verdict is given.
 REPEATS = 5
+#: The columns in which scanpy and Seurat put their clusters, and people their cell types.
+USUAL_CLUSTERS = ("leiden", "louvain", "seurat_clusters", CELL_TYPE)
 
 
 class Source(ABC):
@@ -114,6 +116,7 @@ class Source(ABC):
             "given_shape": self.given_shape,
             "filtered_shape": self.first.shape,
             "labels": self.labels,
+            "clusters": next((name for name in (self.known, *USUAL_CLUSTERS) if name in self.first.obs), None),
             "samples": self.samples,
             "truth": self.known,
             **self.notes,

@@ -12,7 +12,7 @@ class Topic(StrEnum):
     CERTAINTY = "How sure"
     COST = "What it costs"
     RECORD = "Track record"
-    RIVALS = "Close behind"
+    LEAST_EFFORT = "Least effort"
     SAMPLES = "Samples"
     TRUTH = "Your truth"
 
@@ -38,6 +38,8 @@ class Advice:
     in_numbers: str = ""
     #: For each other pipeline, by its spec: where it falls short of the one that leads. Empty if there is no choice.
     shortfalls: dict[str, str] = field(default_factory=dict)
+    #: The other pipelines that are as good, or too close to call.
+    rivals: str = ""
     #: The methods without a score, with the reasons.
     left_out: str = ""
 
@@ -47,7 +49,7 @@ class Advice:
 
     @property
     def summary(self) -> str:
-        return " ".join(filter(None, [self.headline, *self.details.values(), self._to_apply]))
+        return " ".join(filter(None, [self.headline, *self.details.values(), self.rivals, self._to_apply]))
 
     @property
     def _to_apply(self) -> str:

@@ -121,6 +121,7 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
     current = _current_among(whole, current)
     controls = [name for name in controls_of(results) if name != current]
     names = Names(results.provenance)
+    genes = {method: own["genes"] for method, own in results.provenance.get("reductions", {}).items()}
     advice: list[Advice] = []
     verdict: list[Row] = []
     around: list[Row] = []
@@ -132,7 +133,7 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
         deciding = [repeats for contest in of_purposes for repeats in contest.parts[:1]]
         basis = next(filter(None, map(basis_of, [*deciding, *measured])), "")
         for contest in of_purposes:
-            wording = Wording(contest, means, names)
+            wording = Wording(contest, means, names, genes)
             advice.append(wording.advice())
             verdict += [row | {"basis": basis} for row in _verdict_rows(wording, advice[-1])]
         for repeats in measured:

@@ -17,6 +17,10 @@ def what_a_verdict_lacks(plan: Plan) -> Iterator[str]:
         yield "These metrics will give no recommendation. For one, add heldout to `metrics=`, or leave it out"
         return
 
+    has_truth = any(source.known for source in plan.sources.values())
+    if has_truth and not any(choice.needs("known") for choice in plan.metrics):
+        yield "The recommendation will not use your truth. For it to decide, add known to `metrics=`"
+
     controls = set(plan.provenance()["controls"]) - {BASELINE, plan.current}
     if len(plan.methods.keys() - controls) < 2:
         yield "One method alone will give no recommendation. For one, add others to `methods=`; default stands for many"

@@ -23,13 +23,16 @@ class Cost(NamedTuple):
 
     #: In the table of the verdict.
     name: str
-    #: In a sentence, where it follows the verb.
+    #: What it measures, and what a pipeline that is worse at it does, as parts of sentences.
+    subject: str
     worse: str
     #: A smaller gap is not worth a word.
     notable: float = 0.05
     is_lower_better: bool = True
     #: How a value is written.
     form: str = "{:z.0%}"
+    #: What a user who switches in spite of it must know.
+    caution: str = ""
 
 
 class Purpose(NamedTuple):
@@ -48,22 +51,54 @@ class Purpose(NamedTuple):
         return next(judge for judge in (self.judge, *self.by_truth) if judge.metric == metric)
 
 
-LEAKED_DEPTH = Cost("leakage of depth", "lets more sequencing depth into its components")
-MISSED_RARE = Cost("purity of planted rare cells", "keeps planted rare cells less apart", is_lower_better=False)
-MISSED_GENES = Cost("recall of planted genes", "picks fewer of the genes with planted changes", is_lower_better=False)
+LEAKED_DEPTH = Cost(
+    "leakage of depth",
+    subject="how far sequencing depth shapes the components",
+    worse="lets sequencing depth shape its components more",
+)
+MISSED_RARE = Cost(
+    "purity of planted rare cells",
+    subject="how well planted rare cells stay together",
+    worse="separates planted rare cells less well",
+    is_lower_better=False,
+)
+MISSED_GENES = Cost(
+    "recall of planted genes",
+    subject="how many planted genes are picked",
+    worse="picks fewer of the genes with planted changes",
+    is_lower_better=False,
+)
+WRONG_FOLD_CHANGES = Cost(
+    "error in log2 fold changes",
+    subject="the error in fold changes",
+    worse="has a larger error in planted log2 fold changes",
+    form="{:z.2f}",
+)
+FALSE_BY_T_TEST = Cost(
+    "false markers by a t-test",
+    subject="false markers in a t-test",
+    worse="gives more false markers in a t-test between cells that differ only in depth",
+)
+FALSE_BY_RANK_TEST = Cost(
+    "false markers by a rank test",
+    subject="false markers in Wilcoxon's test",
+    worse="gives more false markers in Wilcoxon's test between cells that differ only in depth",
+    caution="So use the t-test on its values, and not Wilcoxon's.",
+)
 
 CLUSTERING = Purpose(
     name="clustering",
     judge=Judge(
         "heldout.neighbours",
-        "how alike a cell and its nearest neighbours are in molecules that the pipeline never saw; random cells get 0%",
+        "how well a cell agrees with its nearest neighbours in a quarter of the molecules (UMIs) that we hid from "
+        "the pipeline; chance gives 0%",
         margin=0.01,
     ),
     by_truth=(
         Judge("known.purity", "the share of a cell's nearest neighbours that have its true label", margin=0.01),
         Judge(
             "known.protein",
-            "how alike a cell and its nearest neighbours are in protein; random cells get 0%",
+            "how alike a cell and its nearest neighbours are in protein; chance gives 0%",
             margin=0.01,
         ),
     ),
@@ -118,15 +153,9 @@ MARKERS = Purpose(
         ),
     ),
     costs={
-        "planted.fold_change_error": Cost(
-            "error in log2 fold changes", "misjudges planted log2 fold changes by more", form="{:z.2f}"
-        ),
-        "depth.false_de": Cost(
-            "false markers by a t-test", "lets the t-test call more genes markers where only depth differs"
-        ),
-        "depth.false_de_rank": Cost(
-            "false markers by a rank test", "lets Wilcoxon's test call more genes markers where only depth differs"
-        ),
+        "planted.fold_change_error": WRONG_FOLD_CHANGES,
+        "depth.false_de": FALSE_BY_T_TEST,
+        "depth.false_de_rank": FALSE_BY_RANK_TEST,
     },
     uses_components=False,
 )

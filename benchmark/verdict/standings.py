@@ -47,7 +47,8 @@ class Contest:
         for judge in self.purpose.by_truth:
             for repeats in self._parts_of(judge.metric)[:1]:
                 return next((message for _, message in repeats.lacking.values()), "")
-        return ""
+        has_truth = bool(self.parts) and self.parts[0].rows["truth"].notna().any()
+        return f"the run lacks the metric {self.purpose.by_truth[0].metric}" if has_truth else ""
 
     @cached_property
     def parts(self) -> list[Repeats]:

@@ -12,18 +12,18 @@ FILE = "track_record.json"
 
 def track_record(purpose: Purpose) -> str:
     record = _records()[purpose.name]
-    tests = f"{record['tasks']} tests on real data with known answers"
+    tests = f"{record['tasks']} tests with known real answers"
     if not purpose.judge.predicts_truth:
         return (
             f"In {tests}, this score followed the truth with a correlation of only {record['correlation']:.2f}. "
             "Labels from outside the RNA, such as from sorting, can decide it: give them with --truth."
         )
-    truth = (
-        "share of a cell's neighbours that are of its true type" if purpose is CLUSTERING else "precision of markers"
-    )
+    truth = "neighbours of the right cell type" if purpose is CLUSTERING else "true markers"
+    ties = record["tasks"] - record["better"] - record["worse"]
     return (
-        f"In {tests}, such advice beat scanpy's pipeline in {record['better']} and did worse in {record['worse']}. "
-        f"On average, the {truth} rose by {100 * record['mean_gain']:.0f} points."
+        f"In {tests}, our choice beat scanpy's pipeline in {record['better']}, tied in {ties} and lost in "
+        f"{record['worse']}. On average it gave {100 * record['mean_gain']:.0f} more {truth} in every 100. "
+        "We designed it on those studies, so this may flatter."
     )
 
 

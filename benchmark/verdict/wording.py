@@ -1,12 +1,14 @@
 """A contest's outcome in words. Scores are given in per cent, and their differences in points."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from vstbench.catalogue.names import Names
+from vstbench.catalogue.prose import in_words
 from vstbench.methods.steps.samples import PerSample
 from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.candidates import Candidate, every_candidate
@@ -33,6 +35,8 @@ class Wording:
     #: Each score by its metric, part and method.
     means: pd.Series
     names: Names
+    #: How many variable genes each method takes, as far as that is known.
+    genes: Mapping[str, int]
 
     def advice(self) -> Advice:
         contest = self.contest
@@ -51,6 +55,7 @@ class Wording:
             was_scored=bool(contest.parts),
             in_numbers="" if chosen is None else self._in_numbers(chosen),
             shortfalls=self._shortfalls(),
+            rivals=self._rivals(),
             left_out=self._left_out(),
         )
 
@@ -68,7 +73,7 @@ class Wording:
         if chosen is now:
             return f"Keep what you run: {self._name(chosen)}."
         if self.contest.standing(now) == UNRESOLVED:
-            return f"You may gain a little by switching to {self._name(chosen)}."
+            return f"What you run may be good enough. The best choice is {self._name(chosen)}."
         if chosen.method == now.method and now.components is not None:
             method = self.names.method_in_sentence(chosen.method)
             return f"Keep {method}, but use {chosen.components} PCs in place of {now.components}."
@@ -80,7 +85,7 @@ class Wording:
             Topic.CERTAINTY: self._certainty(chosen),
             Topic.COST: self._cost(chosen),
             Topic.RECORD: self._record(),
-            Topic.RIVALS: self._rivals(),
+            Topic.LEAST_EFFORT: self._least_effort(chosen),
             Topic.SAMPLES: " ".join(filter(None, [self._pooling(), self._agreement()])),
         }
 
@@ -100,7 +105,7 @@ class Wording:
     def _certainty(self, chosen: Candidate) -> str:
         contest = self.contest
         repeats = contest.parts[0]
-        source = f"Over {len(repeats.values)} {REPEATS_IN_WORDS[repeats.kind]}"
+        source = f"Over {len(repeats.values)} repeats"
         gain = contest.gain(chosen)
         if gain is None:
             score = contest.score(chosen)
@@ -123,10 +128,20 @@ class Wording:
         if not compared:
             return ""
         worse = self._worse(chosen, now)
-        if worse:
-            return f"It {_joined(worse)}."
-        values = [f"{cost.name} would be {self._both(cost, chosen, now)} now" for cost in compared]
-        return f"None was found: {_joined(values)}."
+        if not worse:
+            return f"No other score gets notably worse. We checked {in_words(cost.subject for cost in compared)}."
+        return " ".join([f"It {_joined(list(worse.values()))}.", *(cost.caution for cost in worse if cost.caution)])
+
+    def _least_effort(self, chosen: Candidate) -> str:
+        """What the user gains by changing nothing but the number of components."""
+        now = self.contest.as_run_now
+        if now is None or chosen.method == now.method:
+            return ""
+        for candidate in self.contest.candidates:
+            gain = self.contest.gain(candidate)
+            if candidate.method == now.method and gain is not None and gain.low > self.contest.margin:
+                return f"Keeping your method, with {candidate.components} PCs, already gains {points(gain.mean)}."
+        return ""
 
     def _record(self) -> str:
         contest = self.contest
@@ -216,7 +231,8 @@ class Wording:
         shortfalls = {}
         for candidate in contest.candidates:
             if candidate is not leader:
-                faults = [*self._of_components(candidate), *self._worse(candidate, leader)]
+                faults = [*self._of_components(candidate), *self._worse(candidate, leader).values()]
+                faults = faults or self._of_genes(candidate, leader)
                 shortfalls[candidate.spec] = f"It {_joined(faults)}." if faults else ""
         return shortfalls
 
@@ -229,13 +245,18 @@ class Wording:
             return []
         return [f"would score {points(lost)} more with {best.components} PCs"]
 
-    def _worse(self, candidate: Candidate, other: Candidate) -> list[str]:
-        """The costs in which the candidate is notably worse than the other, as phrases."""
-        phrases = []
+    def _of_genes(self, candidate: Candidate, leader: Candidate) -> list[str]:
+        own, other = (self.genes.get(each.method, 0) for each in (candidate, leader))
+        is_relevant = self.contest.purpose.uses_components and own and other and own != other
+        return [f"takes {own:,} variable genes, and not {other:,}"] if is_relevant else []
+
+    def _worse(self, candidate: Candidate, other: Candidate) -> dict[Cost, str]:
+        """The costs in which the candidate is notably worse than the other, each with its phrase."""
+        phrases = {}
         for cost, value in self.costs[candidate].items():
             gap = value - self.costs[other].get(cost, math.nan)
             if (gap if cost.is_lower_better else -gap) >= cost.notable:
-                phrases.append(f"{cost.worse} ({self._both(cost, candidate, other)})")
+                phrases[cost] = f"{cost.worse} ({self._both(cost, candidate, other)})"
         return phrases
 
     def _both(self, cost: Cost, candidate: Candidate, other: Candidate) -> str:

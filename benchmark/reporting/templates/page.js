@@ -39,6 +39,13 @@ for (const link of document.querySelectorAll("a[href^='#']")) link.onclick = goT
 for (const link of document.querySelectorAll("a.png")) link.href = link.closest("figure").querySelector("img").src;
 for (const image of document.querySelectorAll(".wide img")) image.onclick = () => image.classList.toggle("enlarged");
 
+for (const box of document.querySelectorAll(".scroll:has(table)")) {
+  const hint = Object.assign(document.createElement("p"), { className: "more-hint", hidden: true });
+  hint.textContent = "Scroll sideways for more columns.";
+  box.before(hint);
+  new ResizeObserver(() => hint.hidden = box.scrollWidth <= box.clientWidth + 1).observe(box);
+}
+
 let folded = [];
 onbeforeprint = () => {
   folded = [...document.querySelectorAll("details:not([open])")];

@@ -19,7 +19,9 @@ def test_it_is_welchs_test_on_the_marker_values(adata, spec):
     inside, outside = adata.obs["donor"] == "a", adata.obs["donor"].isin(["b", "c"])
     test = ttest_ind(values[inside], values[outside], equal_var=False)
     counts = adata[:, z.genes].X.toarray()
-    shares = [(counts[cells].sum(axis=0) + 0.5) / adata.X[cells.to_numpy()].sum() for cells in (inside, outside)]
+    totals = [adata.X[cells.to_numpy()].sum() for cells in (inside, outside)]
+    sums = [counts[cells].sum(axis=0) for cells in (inside, outside)]
+    shares = [molecules / total + 0.5 / min(totals) for molecules, total in zip(sums, totals, strict=True)]
 
     table = vb.markers(adata, spec, "donor").query("group == 'a'")
     assert table["t"].is_monotonic_decreasing
@@ -46,21 +48,28 @@ def test_residuals_give_the_true_fold_change():
     np.testing.assert_allclose(best["log2_fold_change"], 2, atol=0.3)
 
 
+def test_a_gene_that_a_small_group_lacks_is_not_raised_in_it(adata):
+    adata.obs["group"] = ["few"] * 3 + ["many"] * 297
+    absent = vb.markers(adata, "pearson", "group").query("detected == 0")
+    assert len(absent) > 50 and (absent["log2_fold_change"] < 0).all()
+
+
 def test_the_command_writes_text_and_replaces_nothing(command, adata):
     adata.obs["type"] = adata.obs["type"].replace("x", "=1+1")
     adata.write_h5ad("cells.h5ad")
     arguments = "markers", "cells.h5ad", "--method", "pearson", "--groups"
-    assert command(*arguments, "type", "--out", "m.csv")[0] == 0
+    assert [command(*arguments, "type", "--out", "m.csv")[0] for _ in range(2)] == [0, 0]
     assert set(pd.read_csv("m.csv")["group"]) == {"'=1+1", "y"}
 
-    before = Path("cells.h5ad").read_bytes()
+    before = Path("m.csv").read_bytes()
     refusals = {
-        ("type", "--out", "m.csv"): "--force",
-        ("type", "--out", "cells.h5ad", "--force"): "is the input",
+        ("donor", "--out", "m.csv"): "--force",
+        ("type", "--out", "m.tsv"): "end its name with .csv",
+        ("type", "--cell-table", "m.csv", "--out", "m.csv", "--force"): "is the input",
         ("tipe", "--out", "n.csv"): "did you mean 'type'",
         ("mito", "--out", "n.csv"): "two groups of at least 3 cells",
     }
     for more, cause in refusals.items():
         status, _, err = command(*arguments, *more)
         assert (status, cause in err) == (2, True), err
-    assert Path("cells.h5ad").read_bytes() == before and not Path("n.csv").exists()
+    assert Path("m.csv").read_bytes() == before and not Path("n.csv").exists()

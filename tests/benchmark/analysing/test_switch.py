@@ -50,12 +50,13 @@ def test_the_fates_of_clusters_genes_and_markers():
     text = " ".join(diff.sentences())
     for fact in (
         "more than another random seed can",
-        "1 of 6 is kept; old 1 splits into new 1 and 2; old 2 and 3 merge into new 3",
-        "the cells of old 4 and 5 are regrouped",
+        "Old 0 (a, b) is kept. Old 1 (c) splits into new 1 and 2 (e). Old 2 and 3 merge into new 3.",
+        "The cells of old 4 and 5 are reshuffled",
         "2 are kept, 1 gained (led by d) and 1 lost (led by b)",
         "50% of the top 20 markers",
     ):
         assert fact in text
+    assert diff.in_brief == "You would get 6 clusters in place of 6, with 1 kept, 1 split, 2 merged and 2 reshuffled."
 
 
 def test_a_pipeline_against_itself_changes_nothing(adata):

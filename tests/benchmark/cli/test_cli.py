@@ -36,7 +36,7 @@ def test_run_with_the_defaults(command, file):
 
 def test_a_default_run_has_the_replicates_for_a_verdict(command, file, no_workers):
     status, out, _ = command("run", file, "--methods", "raw,pearson", "--jobs", 1)
-    assert (status, "Over 5 random splits" in out) == (0, True)
+    assert (status, "Over 5 repeats" in out) == (0, True)
     assert "Choosing genes" in out and len(out.splitlines()) < 40 and "more replicates" not in out
     verdict = pd.read_parquet("results/latest/verdict.parquet")
     assert verdict["purpose"].nunique() == 4

@@ -123,6 +123,7 @@ from vstbench.cli.main import cli, main
 warnings.filterwarnings("error", category=EncodingWarning, module="vstbench")
 method = "external[command='{} copy_counts.py']".format(sys.executable.replace("\\", "/"))
 run = ["--labels", "type", "--metrics", "depth.gene_correlation_within_labels", "--jobs", "1", "--out", "run"]
+run += ["--name", "log1p", "\u03b2-log"]
 for status, words in [
     *((0, [name, "--help"]) for name in cli.commands),
     (0, ["list"]),
@@ -154,7 +155,7 @@ def test_commands_work_where_nothing_is_utf_8(tmp_path, adata, encoding):
     assert out.count("Usage:") == len(cli.commands)
     assert "^ higher is better; v lower is better" in out
     assert "depth.gene_correlation_within_labels v" in out
-    assert "β cells" in (tmp_path / "run/report.html").read_text("utf-8")
+    assert "β-log" in (tmp_path / "run/report.html").read_text("utf-8")
     assert "naïve" in set(vb.Results.read(tmp_path / "run").tables["depth_by_label"]["label"])
 
 

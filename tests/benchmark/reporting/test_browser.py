@@ -101,8 +101,8 @@ def test_the_answer_comes_first_and_nothing_sticks_out(browser, reports, kind):
 
 def test_each_kind_of_run_says_what_is_particular_to_it(browser, reports):
     expected = {
-        "one file": [f"what you run now to be {NASTY} with 50", "What would change"],
-        "several data sets": ["No recommendation: no structure was found", "to be the scanpy pipeline"],
+        "one file": [f"you now run {NASTY} with 50", "What would change"],
+        "several data sets": ["No recommendation: no structure was found", "now run the scanpy pipeline"],
         "samples": ["The samples"],
         "labels": ["Your own truth decides this", "Purity of true labels"],
         "a failed method": ["Some methods failed", "broken (it failed)", "KeyError"],

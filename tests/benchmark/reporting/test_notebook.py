@@ -41,6 +41,14 @@ def test_figures_of_finer_tables_follow_the_rows_that_are_left(scores):
         titles(pd.concat([scores, other]))
 
 
+def test_a_report_names_only_what_is_left_and_refuses_what_was_edited(scores):
+    page = vb.report(scores.query("method == 'raw'")).html
+    assert "We compared raw counts." in page and "Lause" not in page
+    for edited in scores.replace({"method": {"raw": "mine"}}), scores.assign(value=scores["value"] + 1):
+        with pytest.raises(vb.InputError, match="lost the record"):
+            vb.report(edited)
+
+
 def test_what_is_shown_is_short_and_stays_text(scores, adata, tmp_path):
     vb.run({NASTY: adata}, "raw", "depth.cell_sum_r2", out=tmp_path)
     diff = vb.diff(adata[:100], "raw", "pearson", names={"pearson": NASTY})
@@ -83,6 +91,7 @@ def test_names(label, name):
         ({"methods": "scanpy,noise"}, "add others to `methods=`"),
         ({"methods": "log1p,pearson"}, "with `current=`"),
         ({"replicates": 2}, "at least `replicates=3`"),
+        ({"metrics": "heldout", "truth": "type"}, "add known to `metrics=`"),
         ({"replicates": 3}, None),
     ],
 )

@@ -37,6 +37,8 @@ def executed(code, **names):
     [
         (["it's $HOME; a.h5ad"], "pearson"),
         (["a.h5ad", "--layer", "half", "--min-genes", "100"], "pearson"),
+        (["a.h5ad", "--max-mito", "0.002", "--mito-genes", "Gene1,Gene2"], "pearson"),
+        (["--", "-a.h5ad"], "pearson"),
         (["a.h5ad", "b.h5ad", "--merge"], "pearson+per_sample"),
         (["a.h5ad", "--sample", "donor", "--mads", "1.5"], "pearson"),
         (["a.h5ad", "--meta-cells", "many", "--sample", "type"], "pearson"),
@@ -49,10 +51,10 @@ def test_the_command_and_the_python_get_the_cells_of_the_run(command, no_workers
     adata.X = adata.X.multiply(np.arange(300)[:, None] > 0).tocsr()  # a run drops this empty cell by itself
     adata.layers["half"] = adata.X.copy()
     adata.layers["half"].data = (adata.X.data + 1) // 2
-    for name in "it's $HOME; a", "a", "b":
+    for name in "it's $HOME; a", "-a", "a", "b":
         adata.write_h5ad(f"{name}.h5ad")
     options = "--methods", "pearson", "--metrics", "depth.cell_sum_r2", "--out", "run"
-    status, _, err = command("run", *arguments, *options)
+    status, _, err = command("run", *options, *arguments)
     assert status == 0, err
     provenance = vb.Results.read("run").provenance
 
@@ -68,6 +70,21 @@ def test_the_command_and_the_python_get_the_cells_of_the_run(command, no_workers
     status, _, err = command(*shlex.split(codes["Command"])[1:])
     assert status == 0, err
     np.testing.assert_allclose(pd.read_csv("markers.csv")["t"], executed(codes["Python"])["markers"]["t"], atol=1e-6)
+
+
+def test_markers_of_cells_without_clusters_follow_on_from_the_transform(command, no_workers, adata):
+    adata.write_h5ad("a.h5ad")
+    assert command("run", "a.h5ad", "--methods", "pearson", "--metrics", "depth.cell_sum_r2", "--out", "run")[0] == 0
+    provenance = vb.Results.read("run").provenance
+    clustered = executed(offered(provenance, "pearson")["Python"])["adata"]
+    clustered.obs["leiden"] = clustered.obs["type"]
+    clustered.write_h5ad("clustered.h5ad")
+
+    codes = offered(provenance, "pearson", "reading markers")
+    assert command(*shlex.split(codes["Command"])[1:])[0] == 0
+    expected = vb.markers(adata, f"pearson+pca[n={COMPONENTS}]", "type")["t"]
+    np.testing.assert_allclose(pd.read_csv("markers.csv")["t"], expected)
+    np.testing.assert_allclose(executed(codes["Python"], adata=clustered)["markers"]["t"], expected)
 
 
 def test_objects_get_python_alone(adata):

@@ -31,7 +31,7 @@ def test_it_fits_one_screen(results, n_datasets):
     assert not any("\x1b[2J" in line for line in lines)
 
     lines = list(map(click.unstyle, lines))
-    assert len(lines) < 36 and max(map(len, lines)) <= 100
+    assert len(lines) <= 36 and max(map(len, lines)) <= 100
     text = " ".join(" ".join(lines).split())
     advised = [advice for advice in findings.advice[:4] if advice.pipeline]
     assert len(advised) >= 2 and all(advice.headline in text and advice.in_numbers in text for advice in advised)

@@ -132,7 +132,7 @@ def test_the_trend_of_variance_agrees_with_scran(real, tmp_path):
 
 OSCA = """
 counts <- as(Matrix::t(Matrix::readMM("counts.mtx")), "CsparseMatrix")
-logs <- scuttle::normalizeCounts(counts, size.factors = read.csv(commandArgs(TRUE))$size_factor)
+logs <- scuttle::normalizeCounts(counts, size.factors = scran::calculateSumFactors(counts))
 genes <- scran::getTopHVGs(scran::modelGeneVar(logs), n = 2000)
 set.seed(0)
 scores <- irlba::prcomp_irlba(Matrix::t(logs[genes, ]), n = 5)$x
@@ -141,14 +141,13 @@ write(t(scores), "scores.txt", ncolumns = 5)
 """
 
 
-def test_osca_agrees_with_bioconductor(real, shared, tmp_path):
-    """From the size factors that scran gave for these cells, which take it a minute."""
+def test_osca_agrees_with_bioconductor(real, tmp_path):
     needs_r("scran", "irlba")
     adata = real("pbmc3k")
     adata = adata[:, adata.X.getnnz(axis=0) >= 5].copy()
     scipy.io.mmwrite(tmp_path / "counts.mtx", adata.X)
     (tmp_path / "osca.R").write_text(OSCA, "utf-8")
-    subprocess.run(["Rscript", "osca.R", shared / "golden" / "pbmc3k_scran.csv.gz"], cwd=tmp_path, check=True)
+    subprocess.run(["Rscript", "osca.R"], cwd=tmp_path, check=True)
     genes, scores = np.loadtxt(tmp_path / "genes.txt", int), np.loadtxt(tmp_path / "scores.txt")
 
     ours = vb.transform(adata, "osca")
