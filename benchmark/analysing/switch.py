@@ -107,12 +107,16 @@ class Diff:
         text = f"You would get {_clusters(len(after))} in place of {len(before)}, with {in_words(fates)}."
         if not self._is_beyond_seeds:
             text += " Another random seed can change as much."
-        old, new = (side.loc[side["steadiness"] < STEADY, "cells"].sum() / len(self.cells) for side in (before, after))
-        if abs(new - old) >= NOTABLE_SHARE:
-            text += (
-                f" Clusters that shift with the random seed would hold {new:.0%} of the cells, against {old:.0%} now."
-            )
         return text
+
+    @property
+    def loss_of_steadiness(self) -> str:
+        """A sentence, if notably more cells would lie in clusters that change with the seed."""
+        unsteady = self.clusters[self.clusters["steadiness"] < STEADY]
+        old, new = (unsteady.loc[unsteady["side"] == side, "cells"].sum() / len(self.cells) for side in SIDES)
+        if new - old < NOTABLE_SHARE:
+            return ""
+        return f"Clusters get less stable: {new:.0%} of the cells lie in ones that shift with the seed (now {old:.0%})."
 
     def sentences(self) -> list[str]:
         """The findings, the most important first.
@@ -174,10 +178,11 @@ class Diff:
         )
 
     def _of_shallow(self) -> str:
-        shallow = self._old_and_new(self.clusters["median_depth"] < SHALLOW * self.cells["depth"].median())
+        is_shallow = self.clusters["median_depth"] < SHALLOW * self.cells["depth"].median()
+        shallow = self._old_and_new(is_shallow, with_markers=True)
         if not shallow:
             return ""
-        return f"The cells of {shallow} have under half of the usual molecules: they may be small, or damaged."
+        return f"The cells of {shallow} have under half of the usual molecules: they may be a small type, or damaged."
 
     def _of_seeds(self) -> str:
         unsteady = self._old_and_new(self.clusters["steadiness"] < STEADY)
@@ -192,14 +197,16 @@ class Diff:
             "and in hardly any gene."
         )
 
-    def _old_and_new(self, is_named: pd.Series) -> str:
+    def _old_and_new(self, is_named: pd.Series, with_markers: bool = False) -> str:
         """These rows of the clusters in words; empty if there are none."""
         phrases = []
         for side, age in zip(SIDES, ("old", "new"), strict=True):
             named = self.clusters.loc[is_named & (self.clusters["side"] == side), "cluster"]
             if len(named):
                 noun = "cluster" if len(named) == 1 else "clusters"
-                phrases.append(f"{age} {noun} {in_words(named, MOST_NAMED)}")
+                phrases.append(
+                    f"{age} {noun} {self._marked(side, named) if with_markers else in_words(named, MOST_NAMED)}"
+                )
         return " or ".join(phrases)
 
     def _of_genes(self) -> str:

@@ -15,4 +15,4 @@ def what_you_run(findings: Findings) -> str:
         name += f" with {own_components} principal components"
     if name.endswith(" components"):
         name += " (PCs)"
-    return f"We assume that you now run {name}. If not, run again with, say, --current seurat."
+    return f"We assume that you now run {name}. If not, name yours with vstbench run --current."

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FunctionLoader
+from markupsafe import Markup, escape
 
 from vstbench import figures
 from vstbench.analysing.switch import Diff
@@ -109,7 +110,13 @@ def write_diff_report(diff: Diff, provenance: Mapping[str, Any], folder: Path) -
 
 def _write_page(template: str, folder: Path, **context: Any) -> None:
     environment = Environment(loader=FunctionLoader(_template), autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"spelt": spelt, "percent": percent, "slug": _slug, "in_words": in_words}
+    environment.filters |= {
+        "spelt": spelt,
+        "percent": percent,
+        "slug": _slug,
+        "in_words": in_words,
+        "unbroken": _unbroken,
+    }
     environment.globals |= {
         "tables": page_tables,
         "Topic": Topic,
@@ -123,6 +130,11 @@ def _write_page(template: str, folder: Path, **context: Any) -> None:
 
 def _template(name: str) -> str:
     return files("vstbench.reporting").joinpath("templates", name).read_text("utf-8")
+
+
+def _unbroken(text: str) -> Markup:
+    """Escaped, and with no option of the command line broken at its hyphens."""
+    return Markup(re.sub(r"--[a-z][a-z-]*", r'<span class="flag">\g<0></span>', str(escape(text))))
 
 
 def _slug(name: str) -> str:

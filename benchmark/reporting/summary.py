@@ -14,7 +14,6 @@ from vstbench.reporting.snippets import COMMAND, snippets
 from vstbench.reporting.terminal import print_scores
 from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.findings import Findings
-from vstbench.verdict.purposes import CLUSTERING
 
 WIDTH = 100
 #: With the notices before it and the last line, that is under 40.
@@ -72,9 +71,6 @@ def _of_advice(findings: Findings, advice: Advice, heading: str, topics: Collect
     for topic, text in advice.details.items():
         if topic in topics:
             yield from _wrapped(f"{topic}: {text}", indent=2)
-    switch = findings.switches.get(advice.dataset)
-    if switch is not None and advice.purpose == CLUSTERING.name and Topic.LEAST_EFFORT in topics:
-        yield from _wrapped(f"What would change: {switch.in_brief}", indent=2)
     if advice.left_out and Topic.RECORD in topics:
         yield from _wrapped(f"Left out: {advice.left_out}.", indent=2)
     for snippet in snippets(advice, findings.results.provenance):

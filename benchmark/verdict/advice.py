@@ -12,6 +12,7 @@ class Topic(StrEnum):
     CERTAINTY = "How sure"
     COST = "What it costs"
     RECORD = "Track record"
+    CHANGES = "What changes"
     LEAST_EFFORT = "Least effort"
     SAMPLES = "Samples"
     TRUTH = "Your truth"

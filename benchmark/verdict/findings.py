@@ -1,6 +1,6 @@
 """Scores averaged over replicates, in the shape that the terminal, the page and the figures all show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,9 @@ from vstbench.analysing.switch import Diff, stored_diffs
 from vstbench.catalogue.names import Names
 from vstbench.metrics.pipeline_space import COMPONENTS_SUFFIX
 from vstbench.results.tables import GIVEN, VERDICT_TABLES, Results
-from vstbench.verdict.advice import Advice
+from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.comparison import Comparison, compare, controls_of
+from vstbench.verdict.purposes import CLUSTERING
 from vstbench.verdict.repeats import KINDS, with_parts
 from vstbench.verdict.switches import switches_in
 
@@ -93,7 +94,8 @@ class Findings:
     def advice(self) -> list[Advice]:
         """By data set; within one, the purposes that have a recommendation come first."""
         places = {dataset: place for place, dataset in enumerate(self.datasets)}
-        return sorted(self.comparison.advice, key=lambda advice: (places[advice.dataset], advice.pipeline is None))
+        advice = map(self._with_switch, self.comparison.advice)
+        return sorted(advice, key=lambda each: (places[each.dataset], each.pipeline is None))
 
     @cached_property
     def names(self) -> Names:
@@ -131,6 +133,15 @@ class Findings:
         rows = self.results.scores[self.results.scores["status"] == status]
         table = rows.groupby(["dataset", "method", "message"], sort=False)["metric"].unique().map(tuple).reset_index()
         return table.groupby(["dataset", "message", "metric"], sort=False)["method"].agg(methods=tuple).reset_index()
+
+    def _with_switch(self, advice: Advice) -> Advice:
+        """With what it would do to the clusters, which no score tells."""
+        switch = self.switches.get(advice.dataset)
+        if switch is None or advice.purpose != CLUSTERING.name:
+            return advice
+        cost = f"{switch.loss_of_steadiness} {advice.details.get(Topic.COST, '')}".strip()
+        details = advice.details | {Topic.COST: cost, Topic.CHANGES: switch.in_brief}
+        return replace(advice, details={topic: details[topic] for topic in Topic if details.get(topic)})
 
     def _panels(self, name: str) -> list[Panel]:
         scores = self.results.scores

@@ -77,28 +77,27 @@ WRONG_FOLD_CHANGES = Cost(
 FALSE_BY_T_TEST = Cost(
     "false markers by a t-test",
     subject="false markers in a t-test",
-    worse="gives more false markers in a t-test between cells that differ only in depth",
+    worse="lets a t-test wrongly flag more of all genes when we halve some cells' counts",
 )
 FALSE_BY_RANK_TEST = Cost(
     "false markers by a rank test",
     subject="false markers in Wilcoxon's test",
-    worse="gives more false markers in Wilcoxon's test between cells that differ only in depth",
-    caution="So use the t-test on its values, and not Wilcoxon's.",
+    worse="lets Wilcoxon's test wrongly flag more of all genes when we halve some cells' counts",
+    caution="So use a t-test with it.",
 )
 
 CLUSTERING = Purpose(
     name="clustering",
     judge=Judge(
         "heldout.neighbours",
-        "how well a cell agrees with its nearest neighbours in a quarter of the molecules (UMIs) that we hid from "
-        "the pipeline; chance gives 0%",
+        "how alike neighbouring cells are in UMIs that we hid from the pipeline; random cells get 0%",
         margin=0.01,
     ),
     by_truth=(
         Judge("known.purity", "the share of a cell's nearest neighbours that have its true label", margin=0.01),
         Judge(
             "known.protein",
-            "how alike a cell and its nearest neighbours are in protein; chance gives 0%",
+            "how alike a cell and its nearest neighbours are in protein; random cells get 0%",
             margin=0.01,
         ),
     ),
@@ -142,13 +141,13 @@ MARKERS = Purpose(
     name="reading markers",
     judge=Judge(
         "heldout.markers",
-        "the share of the genes at the head of a cluster's marker list that are its markers in other cells too",
+        "the share of a cluster's top markers that are confirmed in cells that we set aside",
         margin=0.01,
     ),
     by_truth=(
         Judge(
             "known.markers",
-            "the share of the genes at the head of a label's marker list that are its markers in other cells too",
+            "the share of a label's top markers that are confirmed in cells that we set aside",
             margin=0.01,
         ),
     ),

@@ -21,9 +21,9 @@ def track_record(purpose: Purpose) -> str:
     truth = "neighbours of the right cell type" if purpose is CLUSTERING else "true markers"
     ties = record["tasks"] - record["better"] - record["worse"]
     return (
-        f"In {tests}, our choice beat scanpy's pipeline in {record['better']}, tied in {ties} and lost in "
+        f"In {tests}, this tool's pick beat scanpy in {record['better']}, tied in {ties} and lost in "
         f"{record['worse']}. On average it gave {100 * record['mean_gain']:.0f} more {truth} in every 100. "
-        "We designed it on those studies, so this may flatter."
+        "The tool was designed on those studies, so it may do worse here."
     )
 
 

@@ -8,7 +8,6 @@ from functools import cached_property
 import pandas as pd
 
 from vstbench.catalogue.names import Names
-from vstbench.catalogue.prose import in_words
 from vstbench.methods.steps.samples import PerSample
 from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.candidates import Candidate, every_candidate
@@ -73,7 +72,7 @@ class Wording:
         if chosen is now:
             return f"Keep what you run: {self._name(chosen)}."
         if self.contest.standing(now) == UNRESOLVED:
-            return f"What you run may be good enough. The best choice is {self._name(chosen)}."
+            return f"A switch to {self._name(chosen)} is optional: the gain may be too small to matter."
         if chosen.method == now.method and now.components is not None:
             method = self.names.method_in_sentence(chosen.method)
             return f"Keep {method}, but use {chosen.components} PCs in place of {now.components}."
@@ -129,7 +128,7 @@ class Wording:
             return ""
         worse = self._worse(chosen, now)
         if not worse:
-            return f"No other score gets notably worse. We checked {in_words(cost.subject for cost in compared)}."
+            return f"It is no worse in {', or in '.join(cost.subject for cost in compared)}."
         return " ".join([f"It {_joined(list(worse.values()))}.", *(cost.caution for cost in worse if cost.caution)])
 
     def _least_effort(self, chosen: Candidate) -> str:
@@ -140,7 +139,9 @@ class Wording:
         for candidate in self.contest.candidates:
             gain = self.contest.gain(candidate)
             if candidate.method == now.method and gain is not None and gain.low > self.contest.margin:
-                return f"Keeping your method, with {candidate.components} PCs, already gains {points(gain.mean)}."
+                drawbacks = list(self._worse(candidate, now).values())
+                but = f", but {_joined(drawbacks)}" if drawbacks else ""
+                return f"Just using {candidate.components} PCs gains {points(gain.mean)}{but}."
         return ""
 
     def _record(self) -> str:
@@ -247,8 +248,8 @@ class Wording:
 
     def _of_genes(self, candidate: Candidate, leader: Candidate) -> list[str]:
         own, other = (self.genes.get(each.method, 0) for each in (candidate, leader))
-        is_relevant = self.contest.purpose.uses_components and own and other and own != other
-        return [f"takes {own:,} variable genes, and not {other:,}"] if is_relevant else []
+        is_relevant = self.contest.purpose.uses_components and 0 < own < other
+        return [f"takes fewer variable genes ({own:,} against {other:,})"] if is_relevant else []
 
     def _worse(self, candidate: Candidate, other: Candidate) -> dict[Cost, str]:
         """The costs in which the candidate is notably worse than the other, each with its phrase."""

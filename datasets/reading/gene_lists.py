@@ -1,6 +1,5 @@
 """Lists of genes on the command line: names with commas between them, and text files of names."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable
@@ -34,9 +33,7 @@ def _is_file(text: str) -> bool:
 
 def _names_in_file(path: Path) -> list[str]:
     with reading(str(path)), open_bytes(path) as file:
-        content = file.read()
-        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Excel's "Unicode text"
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = file.read().decode("utf-8-sig")
     names = []
     for number, line in enumerate(text.splitlines(), start=1):
         name = line.strip().strip(",;").strip('"')

@@ -1,5 +1,6 @@
 """`diff`: what a switch of pipelines changes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,15 @@ def test_the_fates_of_clusters_genes_and_markers():
     ):
         assert fact in text
     assert diff.in_brief == "You would get 6 clusters in place of 6, with 1 kept, 1 split, 2 merged and 2 reshuffled."
+
+
+def test_clusters_that_shift_with_the_seed_are_a_cost():
+    steady = analysis(np.repeat([0, 1], 50))
+    unsteady = replace(analysis(np.repeat([0, 1, 2], [50, 25, 25])), reruns=np.array([[0] * 50 + [1, 2] * 25]))
+    diff = vb.Diff("data", "one", "two", **switch_tables(steady, unsteady))
+    assert "50% of the cells lie in ones that shift with the seed (now 0%)" in diff.loss_of_steadiness
+    assert "Do not read much into new clusters 1 and 2" in " ".join(diff.sentences())
+    assert not vb.Diff("data", "two", "one", **switch_tables(unsteady, steady)).loss_of_steadiness
 
 
 def test_a_pipeline_against_itself_changes_nothing(adata):

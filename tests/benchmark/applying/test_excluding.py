@@ -59,7 +59,7 @@ def test_a_misspelt_family_and_a_list_that_fits_nothing_are_refused(named, exclu
         vb.transform(named, "log1p", exclude=exclude)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_is_read_as_it_was_saved_and_is_not_needed_again(command, named, encoding):
     named.write_h5ad("a.h5ad")
     Path("my genes").write_bytes('xist \r\n\r\n# from a paper\r\n"ENSG00000000001"\r\n'.encode(encoding))

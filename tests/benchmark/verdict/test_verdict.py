@@ -114,7 +114,7 @@ def test_the_advice_quotes_its_own_numbers_and_costs():
     assert f"from {row['score'] - row['gain']:.1%} to {row['score']:.1%}" in advice.details["How much"]
     assert f"between {100 * row['gain_low']:.1f} and {100 * row['gain_high']:.1f} " in advice.details["How sure"]
     assert advice.details["What it costs"] == "It lets sequencing depth shape its components more (31% against 11%)."
-    assert "with 10 PCs, already gains" in advice.details["Least effort"]
+    assert "Just using 10 PCs gains" in advice.details["Least effort"]
     assert "more with 10 PCs" in advice.shortfalls["scanpy+pca[n=50]"] and not advice.shortfalls["scanpy+pca[n=10]"]
     assert "(91% against 31%)" in advice.shortfalls["raw+pca[n=10]"]
 
