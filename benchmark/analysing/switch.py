@@ -19,6 +19,7 @@ MOST_NAMED = 8
 #: A cluster that overlaps less with its like under other seeds is unsteady.
 STEADY = 0.75
 NOTABLE_SHARE = 0.1
+NOTABLE_ARI = 0.05
 #: Of the median depth.
 SHALLOW = 0.5
 FATES = (KEPT, SPLIT, MERGED, RESHUFFLED)
@@ -106,7 +107,7 @@ class Diff:
         fates = [f"{(before['fate'] == fate).sum()} {fate}" for fate in FATES if (before["fate"] == fate).any()]
         text = f"You would get {_clusters(len(after))} in place of {len(before)}, with {in_words(fates)}."
         if not self._is_beyond_seeds:
-            text += " Another random seed can change as much."
+            text += " Another random seed can change about as much."
         return text
 
     @property
@@ -132,7 +133,8 @@ class Diff:
 
     @property
     def _is_beyond_seeds(self) -> bool:
-        return bool(self.ari < self.agreement.loc[self.agreement["between"] != "switch", "ari"].min())
+        of_seeds = self.agreement.loc[self.agreement["between"] != "switch", "ari"]
+        return bool(self.ari < of_seeds.min() - NOTABLE_ARI)
 
     def _ari_of_seeds(self, side: str) -> float:
         return float(self.agreement.loc[self.agreement["between"] == f"seeds {side}", "ari"].mean())
@@ -144,7 +146,7 @@ class Diff:
         n_before, n_after = (len(self._side(side)) for side in SIDES)
         if self.ari == 1:
             return f"Both pipelines put the {len(self.cells):,} cells into the very same {_clusters(n_before)}."
-        amount = "more" if self._is_beyond_seeds else "no more"
+        amount = "more" if self._is_beyond_seeds else "hardly more"
         return (
             f"The switch changes the clusters {amount} than another random seed can. The {len(self.cells):,} cells "
             f"form {_clusters(n_before)} before it and {n_after} after, which agree at {self.ari:.2f} (the adjusted "

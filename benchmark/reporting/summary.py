@@ -1,6 +1,7 @@
 """The advice in the terminal, on one screen."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import groupby
 from operator import attrgetter
@@ -53,10 +54,12 @@ def _lines(findings: Findings, topics: Collection[Topic]) -> Iterator[str]:
     scored = [advice for advice in findings.advice if advice.was_scored]
     for dataset, advice in groupby(scored, attrgetter("dataset")):
         if len(findings.datasets) > 1:
-            yield from (click.style(line, underline=True) for line in _wrapped(dataset))
+            yield from (click.style(line, underline=True) for line in _wrapped(f"On {dataset}:"))
         # Purposes that get the very same refusal share a line.
-        for _, group in groupby(advice, lambda each: each.purpose if each.pipeline else each.headline):
-            alike = list(group)
+        groups = defaultdict(list)
+        for each in advice:
+            groups[each.purpose if each.pipeline else each.headline].append(each)
+        for alike in groups.values():
             yield from [""] * bool(topics)
             heading = ", ".join(each.purpose for each in alike).capitalize()
             yield from _of_advice(findings, alike[0], heading, topics)

@@ -71,11 +71,13 @@ class Wording:
             return f"Use {self._name(chosen)}."
         if chosen is now:
             return f"Keep what you run: {self._name(chosen)}."
+        is_same_method = chosen.method == now.method and now.components is not None
+        other_components = f"{chosen.components} PCs in place of {now.components}"
         if self.contest.standing(now) == UNRESOLVED:
-            return f"A switch to {self._name(chosen)} is optional: the gain may be too small to matter."
-        if chosen.method == now.method and now.components is not None:
-            method = self.names.method_in_sentence(chosen.method)
-            return f"Keep {method}, but use {chosen.components} PCs in place of {now.components}."
+            change = other_components if is_same_method else self._name(chosen)
+            return f"A switch to {change} is optional: the gain may be too small to matter."
+        if is_same_method:
+            return f"Keep {self.names.method_in_sentence(chosen.method)}, but use {other_components}."
         return f"Switch to {self._name(chosen)}."
 
     def _of_recommendation(self, chosen: Candidate) -> dict[Topic, str]:
