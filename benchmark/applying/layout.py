@@ -12,9 +12,7 @@ from vstbench.datasets.contents import logged, streamed
 from vstbench.datasets.contents.parts import FORMER_RAW, Contents, Elements, is_equal, place
 from vstbench.datasets.counts.groups import Groups
 from vstbench.datasets.counts.matrix import Counts
-from vstbench.methods.genes.scores import dispersions
 from vstbench.methods.matrix.normalised import Normalised
-from vstbench.methods.matrix.values import Moments
 from vstbench.methods.steps.samples import sample_columns
 
 #: What scanpy's plot of variable genes reads, beside `highly_variable`.
@@ -35,30 +33,19 @@ def clear_x(opened: Input) -> None:
         _set_raw_aside(contents, opened.counts)
 
 
-def logs_in_x(z: Normalised, counts: Counts) -> Elements:
-    """The new `X`, and the notes in `uns` that say what it is."""
+def logarithms_for_x(z: Normalised, counts: Counts) -> Logarithms:
+    """The result's own, unless they would keep its samples from being compared."""
     logarithms = Logarithms.of(z, counts)
-    matrix = logarithms.matrix()
-    if z.model.has_log_markers and any(_scales_differ(matrix, counts, column) for column in sample_columns(z.model)):
-        logarithms = Logarithms.of_log1p(counts, f"{z.model.spec} brings each sample to a depth of its own")
-        matrix = logarithms.matrix()
-    note = logged.note(logarithms.description, streamed.fingerprints(matrix))
+    if z.model.has_log_markers and any(_scales_differ(logarithms, column) for column in sample_columns(z.model)):
+        return Logarithms.of_log1p(counts, f"{z.model.spec} brings each sample to a depth of its own")
+    return logarithms
+
+
+def logs_in_x(logarithms: Logarithms) -> Elements:
+    """The new `X`, and the notes in `uns` that say what it is."""
+    note = logged.note(logarithms.description, logarithms.survey.fingerprints)
     log.warning("X holds %s. The counts are in %s", logarithms.description, place("layers", logged.COUNTS))
-    return {"X": matrix, "uns": {"log1p": {"base": None}, logged.RECORD: note}}
-
-
-def dispersions_of(logs: Any) -> pd.DataFrame:
-    """What `scanpy.pp.highly_variable_genes` finds for these logarithms with `flavor="seurat"`."""
-    n_cells, n_genes = logs.shape
-    sums = np.zeros(n_genes)
-    squares = np.zeros(n_genes)
-    for block in streamed.sparse_blocks(logs):
-        scaled = np.expm1(block.data, dtype=float)
-        sums += np.bincount(block.indices, scaled, n_genes)
-        squares += np.bincount(block.indices, scaled**2, n_genes)
-    mean = sums / n_cells
-    moments = Moments(mean, squares - sums * mean, n_cells)
-    return dispersions(moments.without_noise(rounding=1e-6))
+    return {"X": logarithms.matrix, "uns": {"log1p": {"base": None}, logged.RECORD: note}}
 
 
 def _set_raw_aside(contents: Contents, counts: Counts) -> None:
@@ -90,8 +77,8 @@ def _is_the_counts(matrix: Any, counts: Counts) -> bool:
     return np.array_equal(streamed.fingerprints(matrix), counts.fingerprints)
 
 
-def _scales_differ(logs: Any, counts: Counts, column: str) -> bool:
+def _scales_differ(logarithms: Logarithms, column: str) -> bool:
     """A fit for each sample may bring each to a depth of its own, which would pass for a change in every gene."""
-    totals = np.concatenate([block.expm1().sum(axis=1) for block in streamed.sparse_blocks(logs)])
-    medians = [np.median(totals[cells]) for cells in Groups.of(counts.obs, column).members]
+    samples = Groups.of(logarithms.counts.obs, column)
+    medians = [np.median(logarithms.survey.totals[cells]) for cells in samples.members]
     return bool(max(medians) > LARGEST_SCALE_RATIO * min(medians))

@@ -3,19 +3,30 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from vstbench.datasets.base.compute import Ints, in_order
+from vstbench.datasets.base.compute import Floats, Ints, in_order
 from vstbench.datasets.base.errors import BadResult
 from vstbench.datasets.contents import streamed
 from vstbench.datasets.counts import genes
 from vstbench.datasets.counts.blocks import MemoryStore
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.matrix.normalised import Normalised
-from vstbench.methods.matrix.values import Values
+from vstbench.methods.matrix.values import Moments, Values
 from vstbench.methods.scaling.log1p import Log1p
+
+
+class Survey(NamedTuple):
+    """All that a result notes of its logarithms. It is gathered in one pass, since each pass computes them anew."""
+
+    #: A hash of each cell.
+    fingerprints: Ints
+    #: With the logarithm undone: each cell's total, and each gene's moments.
+    totals: Floats
+    moments: Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +67,7 @@ class Logarithms:
             "the same factor as the rest of the cell, and logged"
         )
 
+    @cached_property
     def matrix(self) -> streamed.Streamed | sp.csr_matrix:
         """As float32. Where the counts are in a file, it is computed block by block whenever it is read."""
 
@@ -64,6 +76,28 @@ class Logarithms:
 
         matrix = streamed.Streamed(self.counts.shape, np.dtype(np.float32), is_sparse=True, blocks=blocks)
         return streamed.loaded(matrix) if isinstance(self.counts.store, MemoryStore) else matrix
+
+    @cached_property
+    def survey(self) -> Survey:
+        n_cells, n_genes = self.counts.shape
+        matrix = self.matrix
+
+        def of_rows(rows: slice) -> tuple[Ints, Floats, Floats]:
+            block = self._rows(rows) if isinstance(matrix, streamed.Streamed) else matrix[rows]
+            scaled = sp.csr_array((np.expm1(block.data, dtype=float), block.indices, block.indptr), block.shape)
+            sums = [np.bincount(block.indices, powers, n_genes) for powers in (scaled.data, scaled.data**2)]
+            return streamed.fingerprints(block), scaled.sum(axis=1), np.array(sums)
+
+        fingerprints = []
+        totals = []
+        by_gene = np.zeros((2, n_genes))
+        for own_fingerprints, own_totals, own_sums in in_order(of_rows, self.counts.blocks):
+            fingerprints.append(own_fingerprints)
+            totals.append(own_totals)
+            by_gene += own_sums
+        sums, squares = by_gene
+        moments = Moments(sums / n_cells, squares - sums**2 / n_cells, n_cells).without_noise(rounding=1e-6)
+        return Survey(np.concatenate(fingerprints), np.concatenate(totals), moments)
 
     @property
     def _n_unmodelled(self) -> int:

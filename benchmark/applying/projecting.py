@@ -43,7 +43,8 @@ class Query:
             projection = reference.project(counts, min_overlap=self.min_overlap, across_species=self.across_species)
             h5ad.add(file, _additions(projection, reference))
             columns = genes.match(reference.model.gene_names_, counts.gene_names).columns
-            h5ad.add(file, layout.logs_in_x(reference.normalise(counts, columns), counts))
+            logarithms = layout.logarithms_for_x(reference.normalise(counts, columns), counts)
+            h5ad.add(file, layout.logs_in_x(logarithms))
 
     def _check(self, reference: Counts, model: Method, reduction: Reduction) -> None:
         """Refuse what can be known to fail before the reference's variable genes are."""

@@ -23,6 +23,7 @@ from vstbench.datasets.contents.streamed import Streamed, count_type
 from vstbench.datasets.counts import genes
 from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.base import Method
+from vstbench.methods.genes.scores import dispersions
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.values import PART_ENTRIES, Values
 from vstbench.methods.steps.samples import per_sample
@@ -108,8 +109,9 @@ class Transformation:
             "written": " ".join(self._dependent_parts),
             **records.record_of(z.model, self.reduction, counts),
         }
-        additions = layout.logs_in_x(z, counts)
-        additions["var"] = pd.DataFrame(var).join(layout.dispersions_of(additions["X"]))
+        logarithms = layout.logarithms_for_x(z, counts)
+        additions = layout.logs_in_x(logarithms)
+        additions["var"] = pd.DataFrame(var).join(dispersions(logarithms.survey.moments))
         additions["obsm"] = {"X_pca": pca.scores}
         additions["varm"] = {"PCs": _for_all_genes(pca.loadings, variable, counts, otherwise=0.0)}
         additions["uns"]["pca"] = {"variance": pca.variances, "variance_ratio": pca.variance_ratios}
