@@ -105,7 +105,8 @@ class Diff:
             return "The clusters stay the very same."
         before, after = (self._side(side) for side in SIDES)
         fates = [f"{(before['fate'] == fate).sum()} {fate}" for fate in FATES if (before["fate"] == fate).any()]
-        text = f"You would get {_clusters(len(after))} in place of {len(before)}, with {in_words(fates)}."
+        number = "as now" if len(after) == len(before) else f"in place of {len(before)}"
+        text = f"You would get {_clusters(len(after))} {number}, with {in_words(fates)}."
         if not self._is_beyond_seeds:
             text += " Another random seed can change about as much."
         return text

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from vstbench.datasets.base import specs
 from vstbench.reporting.tool_code import scanpy_code, seurat_code
 from vstbench.verdict.advice import Advice
-from vstbench.verdict.purposes import MARKERS
+from vstbench.verdict.purposes import CHOOSING_GENES, MARKERS
 
 COMMAND, PYTHON, SCANPY, SEURAT = "Command", "Python", "scanpy", "Seurat"
 #: For data that have yet to be clustered: where scanpy will put the clusters, and a name for the file that has them.
 FUTURE_GROUPS = "leiden"
 FUTURE_FILE = "clustered.h5ad"
+PCA_OF_LOGS = "\nimport scanpy as sc\n\nsc.pp.pca(adata)  # of the log values in X, over those genes"
 
 
 class Snippet(NamedTuple):
@@ -30,11 +31,20 @@ def snippets(advice: Advice, provenance: Mapping[str, Any]) -> list[Snippet]:
     groups = (data.groups or FUTURE_GROUPS) if advice.purpose == MARKERS.name else None
     last_step = advice.pipeline.removeprefix(advice.method)
     typed = provenance.get("typed", {}).get(advice.method, advice.method)
+    is_for_genes = advice.purpose == CHOOSING_GENES.name
     if typed is None:
-        return [Snippet(PYTHON, _python(data, _composed(advice.method, advice.pipeline), groups))]
+        code = _python(data, _composed(advice.method, advice.pipeline), groups)
+        return [Snippet(PYTHON, f"{code}\n{PCA_OF_LOGS}" if is_for_genes else code)]
+    n_genes = None
+    if is_for_genes:  # they were judged under log1p, whatever values their own method gives them
+        n_genes = provenance.get("reductions", {}).get(advice.method, {}).get("genes")
+        typed = f"log1p+genes[by={typed}]"
 
     pipeline = typed + last_step
-    codes = {COMMAND: _command(data, pipeline, groups), PYTHON: _python(data, repr(pipeline), groups)}
+    codes = {
+        COMMAND: _command(data, pipeline, groups, n_genes),
+        PYTHON: _python(data, repr(pipeline), groups, n_genes),
+    }
     spec = specs.parse(pipeline)
     if not spec.arguments and [(step.name, list(step.arguments)) for step in spec.steps] == [("pca", ["n"])]:
         components = spec.steps[0].arguments["n"]
@@ -114,7 +124,7 @@ class DataSet:
         return filters
 
 
-def _command(data: DataSet, pipeline: str, groups: str | None) -> str | None:
+def _command(data: DataSet, pipeline: str, groups: str | None, n_genes: int | None) -> str | None:
     arguments = data.arguments
     if arguments is None:
         return None
@@ -123,14 +133,15 @@ def _command(data: DataSet, pipeline: str, groups: str | None) -> str | None:
         words = ["markers", *arguments, "--method", pipeline, "--groups", groups, "--out", "markers.csv"]
     else:
         pooled = ["--pooled"] * data.needs_samples
-        words = ["transform", *arguments, *pooled, "--method", pipeline, "--out", "transformed.h5ad"]
+        genes = [] if n_genes is None else ["--hvg", str(n_genes)]
+        words = ["transform", *arguments, *pooled, "--method", pipeline, *genes, "--out", "transformed.h5ad"]
     return shlex.join(["vstbench", *words])
 
 
-def _python(data: DataSet, pipeline: str, groups: str | None) -> str:
+def _python(data: DataSet, pipeline: str, groups: str | None, n_genes: int | None = None) -> str:
     """`pipeline` is an expression."""
     if groups is None:
-        lines = [*data.python, f"adata = vb.transform(adata, {pipeline})"]
+        lines = [*data.python, f"adata = {_call('vb.transform', 'adata', pipeline, hvg=n_genes)}"]
     else:
         start = data.python if data.groups else ["# adata holds your counts and your clusters."]
         lines = [*start, f"markers = vb.markers(adata, {pipeline}, groups={groups!r})"]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from vstbench.verdict.purposes import CHOOSING_GENES
+
 
 class Topic(StrEnum):
     """What a reader asks of a piece of advice, in the order of asking."""
@@ -54,4 +56,8 @@ class Advice:
 
     @property
     def _to_apply(self) -> str:
-        return f"Its spec is {self.pipeline}." if self.is_change else ""
+        if not self.is_change:
+            return ""
+        if self.purpose == CHOOSING_GENES.name:
+            return f"They are the variable genes of {self.pipeline}."
+        return f"Its spec is {self.pipeline}."

@@ -11,7 +11,7 @@ from vstbench.catalogue.names import Names
 from vstbench.methods.steps.samples import PerSample
 from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.candidates import Candidate, every_candidate
-from vstbench.verdict.purposes import Cost
+from vstbench.verdict.purposes import CHOOSING_GENES, Cost
 from vstbench.verdict.repeats import FAILED, Interval, Repeats
 from vstbench.verdict.standings import BEHIND, EQUIVALENT, MEASURED, RECOMMENDED, UNRESOLVED, Contest, costs_of
 from vstbench.verdict.track_record import track_record
@@ -65,20 +65,26 @@ class Wording:
     def _name(self, candidate: Candidate) -> str:
         return self.names.method(candidate.spec if self.contest.purpose.uses_components else candidate.method)
 
+    def _to_use(self, chosen: Candidate) -> str:
+        """For choosing genes only those were judged, and not the values that the method gives them."""
+        if self.contest.purpose is CHOOSING_GENES:
+            return f"the genes of {self.names.method_in_sentence(chosen.method)}, with log counts as the values"
+        return self._name(chosen)
+
     def _headline(self, chosen: Candidate) -> str:
         now = self.contest.as_run_now
         if now is None:
-            return f"Use {self._name(chosen)}."
+            return f"Use {self._to_use(chosen)}."
         if chosen is now:
             return f"Keep what you run: {self._name(chosen)}."
         is_same_method = chosen.method == now.method and now.components is not None
         other_components = f"{chosen.components} PCs in place of {now.components}"
         if self.contest.standing(now) == UNRESOLVED:
-            change = other_components if is_same_method else self._name(chosen)
+            change = other_components if is_same_method else self._to_use(chosen)
             return f"A switch to {change} is optional: the gain may be too small to matter."
         if is_same_method:
             return f"Keep {self.names.method_in_sentence(chosen.method)}, but use {other_components}."
-        return f"Switch to {self._name(chosen)}."
+        return f"Switch to {self._to_use(chosen)}."
 
     def _of_recommendation(self, chosen: Candidate) -> dict[Topic, str]:
         return {
@@ -197,6 +203,8 @@ class Wording:
         return f"The samples disagree: it is behind {_some(places)}."
 
     def _refusal(self) -> str:
+        if self.contest.has_choice and self.contest.why_truth_is_unused:
+            return "No recommendation: your true labels cannot decide this, and we have no other reliable way."
         if self.contest.has_choice:
             return "No recommendation: without true labels, we have no reliable way to judge this."
         return f"No recommendation: {self._obstacle()}."
@@ -223,7 +231,8 @@ class Wording:
         if contest.as_run_now is not None and best is not contest.as_run_now:
             text += f", against {percent(contest.as_run_now.scores.mean())} for what you run"
         once = " It was measured once." if len(best.scores) == 1 else ""
-        return {Topic.MEASURED: f"{text}. That is {contest.judge.meaning}.{once}", Topic.RECORD: self._record()}
+        record = "" if contest.why_truth_is_unused else self._record()  # which asks for true labels
+        return {Topic.MEASURED: f"{text}. That is {contest.judge.meaning}.{once}", Topic.RECORD: record}
 
     def _shortfalls(self) -> dict[str, str]:
         """Only what was measured: a cause is for the reader to infer."""

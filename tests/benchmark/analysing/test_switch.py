@@ -57,7 +57,7 @@ def test_the_fates_of_clusters_genes_and_markers():
         "50% of the top 20 markers",
     ):
         assert fact in text
-    assert diff.in_brief == "You would get 6 clusters in place of 6, with 1 kept, 1 split, 2 merged and 2 reshuffled."
+    assert diff.in_brief == "You would get 6 clusters as now, with 1 kept, 1 split, 2 merged and 2 reshuffled."
 
 
 def test_clusters_that_shift_with_the_seed_are_a_cost():

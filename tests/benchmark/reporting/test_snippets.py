@@ -112,6 +112,20 @@ def provenance(cells):
     return as_results(vb.run(cells, "raw", "depth.cell_sum_r2")).provenance
 
 
+@pytest.mark.parametrize("method", ["raw", "scanpy", "seurat_sct", "pearson[theta=10,clip=5]", "root"])
+def test_advice_on_genes_takes_the_genes_and_not_the_values(cells, method):
+    def root(counts):
+        return np.sqrt(counts)
+
+    given = root if method == "root" else method
+    provenance = as_results(vb.run(cells, {method: given}, "depth.cell_sum_r2")).provenance
+    result = executed(offered(provenance, method, "choosing genes")["Python"], adata=cells, root=root)["adata"]
+    own = vb.transform(cells, vb.compose(given, "pca[n=2]")).var.query("highly_variable").index
+    assert list(result.var.query("highly_variable").index) == list(own)
+    expected = vb.normalize(cells, "log1p").pca(1, own).scores[:, 0]
+    assert abs(np.corrcoef(result.obsm["X_pca"][:, 0], expected)[0, 1]) > 0.9999
+
+
 def assert_is_our_pipeline(cells, method, genes, scores, correlation=0.999):
     ours = vb.transform(cells, f"{method}+pca[n={COMPONENTS}]")
     assert scores.shape == ours.obsm["X_pca"].shape
