@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
-from vstbench.analysing.markers import FEWEST_CELLS, marker_table
+from vstbench.analysing.markers import marker_table
 from vstbench.datasets.base.compute import Floats, Ints
 from vstbench.datasets.base.errors import Undefined
 from vstbench.datasets.counts.groups import Groups
@@ -14,7 +14,7 @@ from vstbench.datasets.counts.matrix import Counts
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.metrics.base import Trial
 from vstbench.metrics.embedding import leiden, nearest, umap
-from vstbench.metrics.markers import SURE_ERRORS, SURE_FOLD
+from vstbench.metrics.markers import FEWEST_TO_TEST, differs_clearly
 from vstbench.metrics.pipeline_space import NEIGHBOURS, judged_cells, scores_beyond_rounding
 from vstbench.simulations.strengths import log_ratios
 
@@ -103,12 +103,11 @@ def _depth_twins(counts: Counts, clusters: Ints, neighbours: Ints) -> dict[int, 
 def _differ_in_depth_alone(counts: Counts, is_first: np.ndarray, is_second: np.ndarray) -> bool:
     first: Floats = counts.depth[is_first]
     second: Floats = counts.depth[is_second]
-    if min(len(first), len(second)) < FEWEST_CELLS:
+    if min(len(first), len(second)) < FEWEST_TO_TEST:
         return False
     first_is_deeper = mannwhitneyu(first, second).statistic / (len(first) * len(second))
     if max(first_is_deeper, 1 - first_is_deeper) < DEEPER:
         return False
     both = np.flatnonzero(is_first | is_second)
     changes, errors = log_ratios(counts.take(both), is_first[both])
-    is_clear = (np.abs(changes) > SURE_ERRORS * errors) & (np.abs(changes) > np.log(SURE_FOLD))
-    return bool(is_clear.sum() < DISTINCT_GENES)
+    return bool(differs_clearly(changes, errors).sum() < DISTINCT_GENES)

@@ -8,18 +8,18 @@ from vstbench.datasets.base.errors import Undefined
 from vstbench.datasets.counts.groups import Groups
 from vstbench.methods.matrix.normalised import Normalised
 from vstbench.methods.matrix.values import Moments
+from vstbench.metrics.markers import FEWEST_TO_TEST
 from vstbench.metrics.two_sample import welch_from_moments
 
-FEWEST_CELLS = 3
 #: Their share of the side with fewer molecules is added to both sides, so that no fold change is infinite.
 PSEUDO_MOLECULES = 0.5
 
 
 def marker_table(z: Normalised, groups: Groups) -> pd.DataFrame:
     """Each group against all other groups, the most raised gene first. `z` holds the values to test."""
-    tested = [(name, cells) for name, cells in groups if len(cells) >= FEWEST_CELLS]
+    tested = [(name, cells) for name, cells in groups if len(cells) >= FEWEST_TO_TEST]
     if len(tested) < 2:
-        raise Undefined(f"markers need two groups of at least {FEWEST_CELLS} cells")
+        raise Undefined(f"markers need two groups of at least {FEWEST_TO_TEST} cells")
     moments = {name: z.values.take(cells).moments for name, cells in groups}
     counts = {name: z.counts.take(cells) for name, cells in groups}
     molecules = sum(of_group.gene_totals for of_group in counts.values())

@@ -1,7 +1,7 @@
 """What follows a normalisation: a group's markers, and what a switch of pipelines does to the clusters."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,8 @@ from vstbench.datasets.base.parameters import Positive, SampleSize, Seed, check_
 from vstbench.datasets.counts.groups import Groups
 from vstbench.datasets.reading.options import PathLike
 from vstbench.results.folders import new_files, replaced_by_a_run
-from vstbench.results.tables import DIFF_KEY, Results, versions
-from vstbench.running.executors import Executor, InProcess
+from vstbench.results.tables import DIFF_KEY, Results, circumstances
+from vstbench.running.executors import InProcess
 from vstbench.running.replicates import Unavailable, open_source
 from vstbench.running.switching import CELLS, RESOLUTION, diff_of
 
@@ -71,7 +71,7 @@ def diff(
     Both pipelines put the 150 cells into the very same 3 clusters.
     """
     folder = None if out is None else Path(out).expanduser()
-    return diff_into(folder, data, (before, after), Reading(seed=seed), InProcess(), resolution, cells, names or {})
+    return diff_into(folder, data, (before, after), Reading(seed=seed), resolution, cells, names or {})
 
 
 def diff_into(
@@ -79,7 +79,6 @@ def diff_into(
     data: object,
     pipelines: tuple[object, object],
     reading: Reading,
-    executor: Executor,
     resolution: float,
     cells: int | str,
     names: Mapping[str, str],
@@ -100,19 +99,18 @@ def diff_into(
     for method in methods.values():
         source.require_columns(method)
     source.announce()
+    analyse = partial(diff_of, source, recipes, InProcess(), Names(provenance), cells, resolution)
     if folder is None:
-        return diff_of(source, recipes, executor, Names(provenance), cells, resolution)
+        return analyse()
 
     provenance |= {
         "seed": reading.seed,
         "resolution": resolution,
         "datasets": [source.provenance()],
-        "versions": versions(),
-        "commands": [] if command is None else [command],
-        "date": datetime.now(UTC).date().isoformat(),
+        **circumstances(command),
     }
     with new_files(folder) as staging:
-        found = diff_of(source, recipes, executor, Names(provenance), cells, resolution)
+        found = analyse()
         from vstbench.reporting.page import write_diff_report  # which loads matplotlib
 
         write_diff_report(found, provenance, staging)

@@ -42,7 +42,6 @@ def command(
 ) -> None:
     """Show what a switch from the pipeline BEFORE to AFTER does to the clusters, genes and markers of DATA."""
     from vstbench.api.analysing import diff_into
-    from vstbench.running.executors import InProcess
 
     reading = reading_from(options)
     found = diff_into(
@@ -50,7 +49,6 @@ def command(
         one_or_merged(data, reading),
         (before, after),
         reading,
-        InProcess(),
         resolution=resolution,
         cells=int(cells) if cells.isdecimal() else cells.lower(),
         names=dict(names),

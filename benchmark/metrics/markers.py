@@ -65,11 +65,17 @@ def cross_checked(deep: Counts, shallow: Counts, groups: Ints, is_tested: Bools)
         if min(size, len(others) - size) >= FEWEST_TO_FIND_MARKERS:
             changes, errors = log_ratios(reference, groups[others] == group)
             sizes = np.abs(changes)
-            is_marker = (sizes > SURE_ERRORS * errors) & (sizes > np.log(SURE_FOLD))
+            is_marker = differs_clearly(changes, errors)
             is_null = (sizes < NULL_ERRORS * errors) | (sizes < np.log(NULL_FOLD))
             contrasts.append(Contrast(int(group), np.sign(changes) * is_marker, is_marker | is_null))
     tested = np.flatnonzero(is_tested & (groups >= 0))
     return MarkerTest.of(shallow.take(tested), groups[tested], contrasts)
+
+
+def differs_clearly(changes: Floats, errors: Floats) -> Bools:
+    """For each gene, from its log ratio and that ratio's standard error."""
+    sizes = np.abs(changes)
+    return (sizes > SURE_ERRORS * errors) & (sizes > np.log(SURE_FOLD))
 
 
 def marker_precision(trial: Trial, test: MarkerTest, z: Normalised) -> Score:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from vstbench.analysing.fates import AFTER, BEFORE, GAINED, LOST
+from vstbench.analysing.fates import GAINED, LOST
 from vstbench.analysing.switch import Diff
 from vstbench.verdict.advice import Advice
 from vstbench.verdict.findings import Findings, Panel
@@ -46,11 +46,6 @@ def families(panels: list[Panel]) -> Iterator[Family]:
         for method in _best_first(scores):
             rows[method] = [[own.get((column.row, method)) for own in cells] for column in columns]
         yield Family(str(family), columns, rows)
-
-
-def clusters_of(diff: Diff) -> list[Any]:
-    """Those before the switch, and then those after it."""
-    return [row for side in (BEFORE, AFTER) for row in diff.clusters[diff.clusters["side"] == side].itertuples()]
 
 
 def genes_changed(diff: Diff, change: str) -> list[str]:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
@@ -222,6 +223,15 @@ def versions() -> dict[str, str]:
     ['python', 'vstbench', 'numpy']
     """
     return {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}}
+
+
+def circumstances(command: str | None) -> dict[str, Any]:
+    """What any provenance says of how and when it was made."""
+    return {
+        "versions": versions(),
+        "commands": [] if command is None else [command],
+        "date": datetime.now(UTC).date().isoformat(),
+    }
 
 
 def stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

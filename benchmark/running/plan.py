@@ -4,7 +4,6 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from numbers import Integral
 from typing import Any
 
@@ -30,7 +29,7 @@ from vstbench.datasets.combining import SAMPLE
 from vstbench.datasets.formats.detection import holds_counts
 from vstbench.datasets.reading.options import PathLike
 from vstbench.methods.base import Method
-from vstbench.results.tables import Outcome, Results, collect_results, versions
+from vstbench.results.tables import Outcome, Results, circumstances, collect_results
 from vstbench.running.executors import Executor
 from vstbench.running.replicates import Observed, Source, open_source, open_task
 from vstbench.running.saved_tasks import SavedTasks
@@ -149,13 +148,11 @@ class Plan:
             "typed": {label: recipe.text for label, recipe in self.methods.items()},
             "reductions": {label: _reduction_of(method) for label, method in made.items() if method},
             "names": dict(self.names),
-            "summaries": {label: recipe.about for label, recipe in self.methods.items() if recipe.about},
+            "summaries": {label: about for label, recipe in self.methods.items() if (about := recipe.about)},
             "controls": [label for label, method in made.items() if method and method.is_control],
             "residuals": [label for label, method in made.items() if method and method.residual],
             "metrics": {choice.label: choice.provenance() for choice in self.metrics},
-            "versions": versions(),
-            "commands": [] if self.command is None else [self.command],
-            "date": datetime.now(UTC).date().isoformat(),
+            **circumstances(self.command),
         }
 
     def _tasks_on(self, name: str, source: Source) -> Iterator[Task]:

@@ -117,9 +117,7 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
     ['log1p']
     """
     results = as_results(scores)
-    whole = results.scores[results.scores["sample"].isna()]
-    current = _current_among(whole, current)
-    controls = [name for name in controls_of(results) if name != current]
+    whole, current, controls = _entrants(results, current)
     names = Names(results.provenance)
     genes = {method: own["genes"] for method, own in results.provenance.get("reductions", {}).items()}
     advice: list[Advice] = []
@@ -150,9 +148,7 @@ def compare(scores: Scores | list[Scores] | tuple[Scores, ...], *, current: str 
 
 def clustering_contests(results: Results) -> Iterator[Contest]:
     """One for each data set, without the work of a whole comparison."""
-    whole = results.scores[results.scores["sample"].isna()]
-    current = _current_among(whole, None)
-    controls = [name for name in controls_of(results) if name != current]
+    whole, current, controls = _entrants(results, None)
     deciding = [judge.metric for judge in (CLUSTERING.judge, *CLUSTERING.by_truth)]
     for _, rows in whole[whole["metric"].map(plain_name).isin(deciding)].groupby("dataset", sort=False):
         yield Contest(CLUSTERING, list(repeats_of(rows)), current, controls, components={})
@@ -177,6 +173,13 @@ def controls_of(results: Results) -> list[str]:
         named = [name for name in scores["method"].unique() if plain_name(name).partition("+")[0] in CONTROLS]
         names = results.provenance.get("controls", named)
     return [name for name in names if name.partition("+")[0] != BASELINE]
+
+
+def _entrants(results: Results, current: str | None) -> tuple[pd.DataFrame, str | None, list[str]]:
+    """The scores of whole data sets, the current method among them, and the controls that do not compete."""
+    whole = results.scores[results.scores["sample"].isna()]
+    current = _current_among(whole, current)
+    return whole, current, [name for name in controls_of(results) if name != current]
 
 
 def _current_among(scores: pd.DataFrame, named: str | None) -> str | None:

@@ -14,7 +14,7 @@ from vstbench.verdict.advice import Advice, Topic
 from vstbench.verdict.comparison import Comparison, compare, controls_of
 from vstbench.verdict.purposes import CLUSTERING
 from vstbench.verdict.repeats import KINDS, with_parts
-from vstbench.verdict.switches import switches_in
+from vstbench.verdict.standings import RECOMMENDED
 
 ARROWS = {"higher": "↑", "lower": "↓", "": ""}
 CELL = ["metric", "part", "method"]
@@ -104,9 +104,15 @@ class Findings:
     @cached_property
     def switches(self) -> dict[str, Diff]:
         """By data set, what the advised switch would change. A merge may have changed the advice since it was run."""
-        advised = {dataset: (before.spec, after.spec) for dataset, before, after in switches_in(self.results)}
-        diffs = stored_diffs(self.results)
-        return {diff.dataset: diff for diff in diffs if advised.get(diff.dataset) == (diff.before, diff.after)}
+        verdict = self.comparison.verdict
+        rows = verdict[verdict["purpose"] == CLUSTERING.name].set_index("dataset")
+        current = rows.loc[rows["is_current"].fillna(False), "method"]
+        recommended = rows.loc[rows["standing"] == RECOMMENDED, "method"]
+        switches = {}
+        for diff in stored_diffs(self.results):
+            if (diff.before, diff.after) == (current.get(diff.dataset), recommended.get(diff.dataset)):
+                switches[diff.dataset] = diff
+        return switches
 
     def with_verdict(self) -> Results:
         """The results, with the tables of the comparison beside their own."""

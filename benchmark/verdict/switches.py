@@ -13,19 +13,14 @@ from vstbench.verdict.candidates import Candidate
 from vstbench.verdict.comparison import clustering_contests
 
 
-def switches_in(results: Results) -> Iterator[tuple[str, Candidate, Candidate]]:
-    """Each data set whose recommended pipeline is not the current one, with the current and the recommended."""
+def advised_switches(plan: Plan, results: Results, executor: Executor) -> Iterator[Diff]:
+    """What would change, for each data set whose recommended pipeline is not the current one."""
     for contest in clustering_contests(results):
         now, chosen = contest.as_run_now, contest.recommended
         if now is not None and chosen is not None and chosen is not now:
-            yield contest.measured[0].dataset, now, chosen
-
-
-def advised_switches(plan: Plan, results: Results, executor: Executor) -> Iterator[Diff]:
-    """What each would change."""
-    for dataset, *candidates in switches_in(results):
-        pipelines = {candidate.spec: _recipe_of(candidate, plan) for candidate in candidates}
-        yield diff_of(plan.sources[dataset], pipelines, executor, Names(results.provenance))
+            source = plan.sources[contest.measured[0].dataset]
+            pipelines = {candidate.spec: _recipe_of(candidate, plan) for candidate in (now, chosen)}
+            yield diff_of(source, pipelines, executor, Names(results.provenance))
 
 
 def _recipe_of(candidate: Candidate, plan: Plan) -> Recipe:
